@@ -1,0 +1,1 @@
+"""What helps an internet-censorship classifier in countries it has never seen?"""

@@ -1,0 +1,1 @@
+"""Arrays in, predictions out. Nothing here reads or writes a file."""

@@ -1,0 +1,1 @@
+"""Counts in, a table of country-days out."""

@@ -1,0 +1,122 @@
+"""The panel: one row a country-day, with its label and features."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from heldout.errors import Unsupported
+from heldout.panel.grid import Floats
+from heldout.panel.neighbours import POSITIVE_DAYS, Neighbours
+
+FEW_POSITIVES = 10
+
+
+@dataclass(frozen=True)
+class Design:
+    """A panel as plain arrays, which is all that a fold's worker receives."""
+
+    x: NDArray[np.float32]  # (rows, features)
+    y: Floats  # (rows,) NaN where unlabelled
+    neighbours: Neighbours | None = None
+    label_made_column: int | None = None
+
+    def features_given(self, visible: NDArray[np.bool_]) -> NDArray[np.float32]:
+        """The features as they would be if only the `visible` rows' labels were known."""
+        if self.neighbours is None:
+            return self.x
+        x = self.x.copy()
+        x[:, self.label_made_column] = self.neighbours.positive_days(np.where(visible, self.y, np.nan))
+        return x
+
+
+@dataclass(frozen=True)
+class Panel:
+    rows: pd.DataFrame  # country, date, label; sorted by country and date
+    features: pd.DataFrame
+    contagion: tuple[str, ...] = ()
+    neighbours: Neighbours | None = None
+
+    @property
+    def all_features(self) -> list[str]:
+        return list(self.features)
+
+    @property
+    def own_features(self) -> list[str]:
+        return [name for name in self.features if name not in self.contagion]
+
+    @property
+    def labels(self) -> Floats:
+        return self.rows["label"].to_numpy()
+
+    @property
+    def labelled(self) -> NDArray[np.bool_]:
+        return ~np.isnan(self.labels)
+
+    @property
+    def countries(self) -> list[str]:
+        """Those with a labelled row."""
+        return list(self.rows["country"][self.labelled].unique())
+
+    def totals(self) -> dict[str, int]:
+        return {
+            "rows": len(self.rows),
+            "labelled": int(self.labelled.sum()),
+            "positives": int(np.nansum(self.labels)),
+            "countries": len(self.countries),
+        }
+
+    def by_country(self) -> pd.DataFrame:
+        labels = self.rows.groupby("country")["label"]
+        return labels.agg(rows="size", labelled="count", positives="sum").astype(int)
+
+    def tails(self, named: Sequence[str]) -> dict[str, list[str]]:
+        positives = self.by_country()["positives"]
+        poor = positives.index[positives.between(1, FEW_POSITIVES - 1)]
+        return {"named": list(named), "positive-poor": list(poor)}
+
+    def design(self, features: Sequence[str] | None = None) -> Design:
+        names = self.all_features if features is None else list(features)
+        x = np.ascontiguousarray(self.features[names], np.float32)
+        if self.neighbours is None or POSITIVE_DAYS not in names:
+            return Design(x, self.labels.copy())
+        # Blanked here, so that no fold can use it without saying which labels it may see.
+        x = x.copy()
+        x[:, names.index(POSITIVE_DAYS)] = np.nan
+        return Design(x, self.labels.copy(), self.neighbours, names.index(POSITIVE_DAYS))
+
+    def relabelled(self, labels: Any) -> Self:
+        rows = self.rows.assign(label=np.asarray(labels, float))
+        if self.neighbours is None:
+            return replace(self, rows=rows)
+        positive_days = self.neighbours.positive_days(rows["label"].to_numpy())
+        return replace(self, rows=rows).with_features({POSITIVE_DAYS: positive_days})
+
+    def with_features(self, more: Mapping[str, Any]) -> Self:
+        return replace(self, features=pd.DataFrame({**self.features, **more}))
+
+    def shortfall(self, countries: int = 2) -> str | None:
+        """Why no classifier can be scored on held-out countries here, if none can."""
+        totals = self.totals()
+        if not totals["rows"]:
+            return "No country-day has enough Web Connectivity tests to be a row."
+        if not totals["labelled"]:
+            return (
+                "No row is labelled. Labels need exports by category_code, an incident list or "
+                "a label column."
+            )
+        if totals["countries"] < countries:
+            found = "one country has" if totals["countries"] == 1 else "a few countries have"
+            return f"Only {found} labelled rows, and holding countries out needs {countries}."
+        if totals["positives"] in (0, totals["labelled"]):
+            missing = "negatives" if totals["positives"] else "positives"
+            return f"The labelled rows hold no {missing}, so there is nothing to learn."
+        return None
+
+    def require(self, countries: int = 2) -> Self:
+        if reason := self.shortfall(countries):
+            raise Unsupported(reason)
+        return self

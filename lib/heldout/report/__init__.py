@@ -1,0 +1,1 @@
+"""Figures, tables, results and the book."""

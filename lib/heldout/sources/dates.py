@@ -1,0 +1,97 @@
+"""Dates as people and spreadsheets spell them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, time
+from functools import lru_cache
+
+import numpy as np
+from dateutil import parser
+from numpy.typing import NDArray
+
+from heldout.errors import HeldOutError
+from heldout.sources.sheets import Sheet
+
+EARLIEST = np.datetime64("2000-01-01")
+_NUMERIC = re.compile(r"(\d{1,4})[-/.] ?(\d{1,2})[-/.] ?(\d{1,4})\.?(?:[ T,]+(.+))?")
+_ORDERS = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
+
+
+@lru_cache(maxsize=200_000)
+def _read(cell: str, order: str) -> datetime:
+    text = unicodedata.normalize("NFKC", cell)
+    try:
+        if numeric := _NUMERIC.fullmatch(text):
+            *parts, clock = numeric.groups()
+            named = dict(zip("ymd" if len(parts[0]) == 4 else order, parts, strict=True))
+            year = int(named["y"]) + {2: 2000, 4: 0}[len(named["y"])]
+            day = date(year, int(named["m"]), int(named["d"]))
+            return datetime.combine(day, parser.parse(clock).timetz() if clock else time())
+        if re.fullmatch(r"\d{8}", text):
+            return datetime.fromisoformat(text)
+        if re.search("[a-z]{3}", text, re.I):
+            # dateutil fills in what is missing, so two defaults expose "March 2022".
+            first, second = (parser.parse(text, default=datetime(n, n, n)) for n in (1, 3))
+            if first == second:
+                return first
+    except (ValueError, KeyError, OverflowError):
+        pass
+    raise ValueError(f"{cell!r} is not a date. Write dates as YYYY-MM-DD")
+
+
+def _readings(cells: Sequence[str], order: str) -> list[datetime]:
+    readings = []
+    for cell in cells:
+        try:
+            readings.append(_read(cell, order))
+        except ValueError:
+            continue
+    return readings
+
+
+def date_order(sheet: Sheet, *titles: str) -> str:
+    """The one order of day and month under which the most cells of these columns are dates."""
+    cells = [
+        cell
+        for title in titles
+        for cell in sheet.distinct(title)
+        if re.match(r"\d{1,2}[-/.] ?\d", cell)
+    ]
+    readings = {order: _readings(cells, order) for order in _ORDERS}
+    if any(moment.year > date.today().year for moment in readings["ymd"]):
+        del readings["ymd"]
+    best, runner_up = sorted(readings, key=lambda order: -len(readings[order]))[:2]
+    if len(readings[runner_up]) == len(cells) and readings[best] != readings[runner_up]:
+        example = next(cell for cell in cells if _read(cell, best) != _read(cell, runner_up))
+        raise HeldOutError(
+            f"{sheet.path}: {titles[0]} is ambiguous: dates such as {example!r} read equally well "
+            f"{_ORDERS[best]} and {_ORDERS[runner_up]}. Write dates as YYYY-MM-DD."
+        )
+    return best
+
+
+@lru_cache(maxsize=200_000)
+def _moment(cell: str, order: str, in_utc: bool) -> np.datetime64:
+    moment = _read(cell, order)
+    if in_utc and moment.tzinfo:
+        moment = moment.astimezone(UTC)
+    return np.datetime64(moment.replace(tzinfo=None), "s")
+
+
+def read_moments(sheet: Sheet, title: str) -> NDArray[np.datetime64]:
+    """Times in UTC, in which OONI counts its days."""
+    order = date_order(sheet, title)
+    return sheet.parse(title, lambda cell: _moment(cell, order, True), "datetime64[s]")
+
+
+def read_days(
+    sheet: Sheet, title: str, order: str | None = None, blanks: Sequence[str] = ()
+) -> NDArray[np.datetime64]:
+    """Calendar days as written, whatever time or zone follows them."""
+    known_order = order or date_order(sheet, title)
+
+    def read(cell: str) -> np.datetime64 | None:
+        return None if cell.casefold() in blanks else _moment(cell, known_order, False)
+
+    return sheet.parse(title, read, "datetime64[D]").astype("datetime64[s]")

@@ -1,0 +1,66 @@
+"""A study's exact files, by checksum."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from heldout.errors import HeldOutError
+from heldout.files import sha256
+from heldout.paths import ROOT, data_folder
+
+
+@dataclass(frozen=True)
+class PinnedFile:
+    path: Path
+    url: str
+    checksum: str
+    exact: bool = True
+
+    def is_intact(self) -> bool:
+        return self.path.is_file() and (not self.exact or sha256(self.path) == self.checksum)
+
+
+def pinned_files(name: str) -> list[PinnedFile]:
+    listing = ROOT / "data" / "checksums" / f"{name}.toml"
+    if not listing.is_file():
+        raise HeldOutError(f"No checksums are known for {name!r}.")
+    return [
+        PinnedFile(
+            data_folder() / origin["folder"] / file,
+            origin["url"] + quote(origin.get("remote_names", {}).get(file, file)),
+            checksum,
+            origin.get("exact", True),
+        )
+        for origin in tomllib.loads(listing.read_text("utf-8"))["origin"]
+        for file, checksum in origin["files"].items()
+    ]
+
+
+def is_downloaded(name: str) -> bool:
+    """True once any file is there: half a download is a fault to report, not absent data."""
+    return any(file.path.exists() for file in pinned_files(name))
+
+
+def verify(files: list[PinnedFile]) -> None:
+    faulty = [file.path for file in files if not file.is_intact()]
+    if faulty:
+        fault = "differs from its checksum" if faulty[0].exists() else "is missing"
+        raise HeldOutError(
+            f"{faulty[0]} {fault} ({len(faulty)} of {len(files)} files need downloading). "
+            "Run `heldout download`, or set HELDOUT_DATA to the folder that holds them."
+        )
+
+
+def download(files: list[PinnedFile]) -> None:
+    import pooch
+    from tqdm import tqdm
+
+    pooch.get_logger().setLevel("WARNING")
+    for file in tqdm([file for file in files if not file.is_intact()], "Downloading", unit="file"):
+        try:
+            pooch.retrieve(file.url, f"sha256:{file.checksum}", file.path.name, file.path.parent)
+        except (OSError, ValueError) as error:
+            raise HeldOutError(
+                f"Could not download {file.url}: {error}\nFinished files are kept; run it again."
+            ) from None

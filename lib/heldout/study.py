@@ -1,0 +1,187 @@
+"""A study: where the data is, how it is labelled, and each chapter's parameters."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    PrivateAttr,
+    ValidationError,
+    model_validator,
+)
+
+from heldout.errors import HeldOutError, explain
+from heldout.paths import ROOT, data_folder
+from heldout.published import PUBLISHED
+from heldout.sources.countries import country_code
+
+FORMAT_VERSION = 1
+STUDIES = ROOT / "data" / "studies"
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Countries = Annotated[
+    list[Annotated[str, AfterValidator(country_code)]],
+    AfterValidator(lambda codes: list(dict.fromkeys(codes))),
+]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+class Data(Settings):
+    exports: list[str] = []
+    table: str | None = None
+    incidents: str | None = None
+    regimes: str | None = None
+    labels: Literal["rule", "incidents"] = "rule"
+    checksums: str | None = None
+    kind: Literal["measured", "simulated"] = "measured"
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if bool(self.exports) == bool(self.table):
+            raise ValueError("give either exports or a table")
+        if self.labels == "incidents" and (self.table or not self.incidents):
+            raise ValueError("labels from incidents need exports and an incident list")
+        return self
+
+
+class Simulator(Settings):
+    countries: int = Field(131, ge=2, le=240)
+    days: int = Field(120, ge=10, le=7300)
+    rows: PositiveInt = 9722
+    labelled: PositiveInt = 4237
+    positives: PositiveInt = 1116
+    feature_categories: int = Field(6, ge=1, le=26)
+    # "original" imitates Voidly's table. The others are the positive controls' worlds.
+    world: Literal["original", "null", "pooling", "zero_shot", "ssl"] = "original"
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if not self.positives <= self.labelled <= self.rows <= self.countries * self.days:
+            raise ValueError("need positives <= labelled <= rows <= countries * days")
+        return self
+
+
+class Rule(Settings):
+    categories: list[Annotated[str, AfterValidator(str.upper)]] = Field(
+        ["GRP", "COMT", "NEWS", "HUMR", "POLR"], min_length=1
+    )
+    row_tests: PositiveInt = 5
+    label_tests: PositiveInt = 20
+    category_tests: PositiveInt = 5
+    z: PositiveFloat = 2.576
+    threshold: float = Field(0.10, gt=0, lt=1)
+
+
+class Boosting(Settings):
+    kind: Literal["histogram", "exact"] = "histogram"
+    depth: int = Field(4, ge=1, le=12)
+    trees: PositiveInt = 100
+    rate: PositiveFloat = 0.1
+    thin: bool = True
+
+
+class Study(Settings):
+    format_version: Literal[1] = 1
+    name: str
+    title: str
+    seed: int = Field(42, ge=0, lt=2**31)
+    tail: Countries = PUBLISHED["zero_shot"]["tail"]["country"]
+    exclude: Countries = []
+    bootstrap_draws: int = Field(1000, ge=100, le=20_000)
+    data: Data | None = None
+    simulator: Simulator | None = None
+    rule: Rule = Rule()
+    booster: Boosting = Boosting()
+    chapters: dict[str, dict[str, Any]] = {}
+    _folder: Path = PrivateAttr(default_factory=Path)
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.data is None) == (self.simulator is None):
+            raise ValueError("give either a [data] or a [simulator] section")
+        return self
+
+    @property
+    def kind(self) -> str:
+        return self.data.kind if self.data else "simulated"
+
+    @property
+    def label_source(self) -> str:
+        if self.data is None:
+            return "rule"
+        return "table" if self.data.table else self.data.labels
+
+    def locate(self, relative: str) -> Path:
+        downloaded = self.data is not None and self.data.checksums
+        return (data_folder() if downloaded else self._folder) / relative
+
+
+def load_study(source: str | Path, changes: dict[str, Any] | None = None) -> Study:
+    """Open a bundled study's name, a study file or a bare data path.
+
+    `changes` maps dotted names, such as "rule.threshold", to values that replace the file's.
+    """
+    path = Path(source)
+    if str(source) in bundled_studies():
+        path = STUDIES / f"{source}.toml"
+    elif (path / "study.toml").is_file():
+        path = path / "study.toml"
+    elif not path.exists():
+        known = ", ".join(bundled_studies())
+        raise HeldOutError(f"{source}: no such file, folder or bundled study ({known}).")
+
+    is_study_file = path.suffix.lower() == ".toml" and path.is_file()
+    stem = path.resolve().parent.name if path.name == "study.toml" else path.resolve().stem
+    settings = {"name": re.sub(r"[^\w-]+", "-", stem).strip("-") or "study", "title": stem}
+    settings |= _read_study_file(path) if is_study_file else _describe_data(path)
+    for dotted, value in (changes or {}).items():
+        *sections, key = dotted.split(".")
+        table: Any = settings
+        for section in sections:
+            table = table.setdefault(section, {})
+            if not isinstance(table, dict):
+                raise HeldOutError(f"{dotted}: {section} has no settings of its own.")
+        table[key] = value
+    try:
+        study = Study.model_validate(settings)
+    except ValidationError as error:
+        raise HeldOutError(f"{source}: {explain(error)}") from None
+    if not re.fullmatch(r"[\w-]+", study.name):
+        raise HeldOutError(f"{source}: a name holds only letters, digits, - and _.")
+    study._folder = path.parent if is_study_file else Path()
+    return study
+
+
+def bundled_studies() -> list[str]:
+    return sorted(path.stem for path in STUDIES.glob("*.toml"))
+
+
+def _read_study_file(path: Path) -> dict[str, Any]:
+    from heldout.sources.sheets import read_text
+
+    try:
+        settings = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise HeldOutError(f"{path}: not valid TOML: {error}") from None
+    if settings.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise HeldOutError(
+            f"{path}: format_version {settings['format_version']!r} is not one that this release "
+            f"reads ({FORMAT_VERSION}). Upgrade heldout."
+        )
+    return settings
+
+
+def _describe_data(path: Path) -> dict[str, Any]:
+    from heldout.sources.discovery import describe
+
+    return {"data": describe(path)}
