@@ -1,0 +1,118 @@
+"""Runs folds side by side, locally or on a Dask cluster, and keeps each result on disk.
+
+A job is a pure function of its arguments on one thread, so no result depends on where it ran.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import joblib
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from heldout.errors import HeldOutError
+from heldout.files import replacing
+from heldout.fingerprint import fingerprint
+from heldout.paths import cache_folder
+
+Arrays = dict[str, NDArray[Any]]
+Job = tuple[Any, ...]
+
+
+def run(
+    function: Callable[..., Arrays], jobs: Sequence[Job], title: str, threads: bool = False
+) -> list[Arrays]:
+    """`function(*job)` for each job. `threads` suits work that releases the interpreter lock."""
+    # Jobs share their large arguments, which are hashed once.
+    shared = {id(part): part for job in jobs for part in (function, *job)}
+    digests = {identity: fingerprint(part) for identity, part in shared.items()}
+    keys = [fingerprint([digests[id(part)] for part in (function, *job)]) for job in jobs]
+    folder = cache_folder() / "folds"
+    results = {key: found for key in keys if (found := _load(folder / f"{key}.npz")) is not None}
+    waiting = {key: job for key, job in zip(keys, jobs, strict=True) if key not in results}
+    if waiting:
+        address = os.environ.get("HELDOUT_SCHEDULER")
+        finished = (
+            _on_cluster(function, waiting, address)
+            if address
+            else _locally(function, waiting, threads)
+        )
+        for key, result in tqdm(finished, title, len(waiting), leave=False, file=sys.stderr):
+            with replacing(folder / f"{key}.npz") as scratch, scratch.open("wb") as file:
+                np.savez(file, allow_pickle=False, **result)
+            results[key] = result
+    return [results[key] for key in keys]
+
+
+def _load(path: Path) -> Arrays | None:
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+            return dict(stored)
+    except (OSError, ValueError, EOFError, BadZipFile):
+        return None
+
+
+def _keyed(key: str, function: Callable[..., Arrays], *job: Any) -> tuple[str, Arrays]:
+    return key, function(*job)
+
+
+def _locally(
+    function: Callable[..., Arrays], jobs: dict[str, Job], threads: bool
+) -> Iterator[tuple[str, Arrays]]:
+    workers = int(os.environ.get("HELDOUT_JOBS") or joblib.cpu_count())
+    parallel = joblib.Parallel(
+        workers if len(jobs) > 1 else 1,
+        backend="threading" if threads else "loky",
+        return_as="generator_unordered",
+        batch_size=1,
+    )
+    return parallel(joblib.delayed(_keyed)(key, function, *job) for key, job in jobs.items())
+
+
+def connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise HeldOutError('A scheduler needs Dask: pip install ".[cluster]"') from None
+    try:
+        return Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise HeldOutError(f"No Dask scheduler answers at {address}: {error}") from None
+
+
+class _Sealed:
+    """Stops Dask from looking inside an argument for tasks of its own."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
+def _run_sealed(key: str, code: str, function: _Sealed, *job: _Sealed) -> tuple[str, Arrays]:
+    if function.content.__module__.startswith("heldout.") and fingerprint(function.content) != code:
+        raise HeldOutError("A worker's heldout or libraries differ from this machine's.")
+    return _keyed(key, function.content, *(part.content for part in job))
+
+
+def _on_cluster(
+    function: Callable[..., Arrays], jobs: dict[str, Job], address: str
+) -> Iterator[tuple[str, Arrays]]:
+    with connect(address) as client:
+        from dask import delayed
+        from distributed import as_completed
+
+        # Arguments travel as tasks, not as scattered data: the scheduler can then make them
+        # again when the worker that held them is lost.
+        shared = {id(part): part for job in jobs.values() for part in (function, *job)}
+        sealed = {identity: delayed(_Sealed(part)) for identity, part in shared.items()}
+        code = fingerprint(function)
+        tasks = [
+            delayed(_run_sealed)(key, code, *(sealed[id(part)] for part in (function, *job)))
+            for key, job in jobs.items()
+        ]
+        for future in as_completed(client.compute(tasks, optimize_graph=False), loop=client.loop):
+            yield future.result()

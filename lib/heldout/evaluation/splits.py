@@ -1,0 +1,102 @@
+"""Which rows each fold trains on, and which it scores."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from heldout.errors import Unsupported
+from heldout.panel.table import Panel
+
+Mask = NDArray[np.bool_]
+Fold = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Split:
+    """Rows are dealt into parts, and a fold holds some parts out. Arrays have one entry a row."""
+
+    part: NDArray[np.int16]  # -1 for a row that is never held out
+    folds: tuple[Fold, ...]
+    trainable: Mask
+    scored: Mask
+    revealed: Mask  # held-out rows whose labels may be used all the same
+
+    @classmethod
+    def of(cls, panel: Panel, part: Any) -> Self:
+        part = np.asarray(part, np.int16)
+        folds = tuple((int(p),) for p in np.unique(part[panel.labelled]) if p >= 0)
+        return cls(part, folds, panel.labelled, panel.labelled, np.zeros(len(part), bool))
+
+    def held_out(self, fold: Fold) -> Mask:
+        return np.isin(self.part, fold)
+
+    def visible(self, fold: Fold) -> Mask:
+        return ~self.held_out(fold) | self.revealed
+
+    def train(self, fold: Fold) -> Mask:
+        return self.trainable & self.visible(fold)
+
+    def test(self, fold: Fold) -> Mask:
+        return self.scored & self.held_out(fold)
+
+    def training_only_on(self, rows: Any) -> Self:
+        return replace(self, trainable=self.trainable & np.asarray(rows))
+
+    def scoring(self, rows: Any) -> Self:
+        return replace(self, scored=np.asarray(rows).copy())
+
+    def revealing(self, rows: Any) -> Self:
+        return replace(self, revealed=np.asarray(rows).copy())
+
+
+def leave_one_country_out(panel: Panel) -> Split:
+    return Split.of(panel.require(), pd.factorize(panel.rows["country"])[0])
+
+
+def deal(countries: Iterable[str], groups: int, seed: int) -> pd.Series:
+    """A group number for each country, which depends on no label."""
+    names = sorted(countries)
+    return pd.Series(np.random.default_rng(seed).permutation(len(names)) % groups, names)
+
+
+def country_groups(panel: Panel, groups: int, seed: int) -> Split:
+    """Like leaving one country out, with several left out at a time."""
+    group = deal(panel.require().countries, groups, seed)
+    return Split.of(panel, panel.rows["country"].map(group).fillna(-1))
+
+
+def stratified(panel: Panel, folds: int, seed: int) -> Split:
+    """Days dealt at random, with the same share of positives in each fold."""
+    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(panel.require().labelled))
+    part = np.full(len(panel.rows), -1)
+    part[shuffled[np.argsort(panel.labels[shuffled], kind="stable")]] = np.arange(len(shuffled)) % folds
+    return Split.of(panel, part)
+
+
+def cut_date(panel: Panel, share: float) -> pd.Timestamp:
+    """The first day after the first `share` of the panel's calendar."""
+    first, last = panel.rows["date"].min(), panel.rows["date"].max()
+    return first + pd.Timedelta(days=round(((last - first).days + 1) * share))
+
+
+def before(panel: Panel, day: pd.Timestamp) -> Mask:
+    earlier = (panel.rows["date"] < day).to_numpy()
+    if not (earlier & panel.labelled).any() or not (~earlier & panel.labelled).any():
+        raise Unsupported(f"A split in time needs labelled days on both sides of {day:%Y-%m-%d}.")
+    return earlier
+
+
+def forward_in_time(panel: Panel, share: float) -> Split:
+    return Split.of(panel.require(), np.where(before(panel, cut_date(panel, share)), -1, 0))
+
+
+def hide_labels(panel: Panel, split: Split, rows_per_label: float, seed: int) -> Split:
+    """Hide training labels at random until there are that many rows to each labelled one."""
+    shuffled = np.random.default_rng([seed, 1]).permutation(np.flatnonzero(panel.labelled))
+    kept = np.zeros(len(panel.rows), bool)
+    kept[shuffled[: round(len(kept) / rows_per_label)]] = True
+    return split.training_only_on(kept)
