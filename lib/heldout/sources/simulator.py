@@ -7,11 +7,12 @@ It borrows real country codes so that regions and borders work. It says nothing 
   react to a censored day, and faintly.
 - pooling: the null world, but whole regions are censored or free.
 - zero_shot: the null world, but a country's long-run block rate follows its regime.
-- ssl: the null world, but a censored day moves every instrument together, so unlabelled rows
-  show the structure that the label follows.
+- ssl: the null world, but a censored day shows as a three-way pattern of block rate, failures and
+  volume, which a few labels cannot teach. Tor and Psiphon give it away on the unlabelled days only.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -48,29 +49,37 @@ def simulate(
         background += 0.25 * (1.5 - regime) + 0.5 * in_tail
     elif design.world == "zero_shot":
         background += 0.9 * (2 - regime)
-    web_shift, tool_shift = {"original": (1.3, 1.0), "ssl": (2.5, 2.5)}.get(design.world, (0, 1))
-    web = background[country] + web_shift * censored + rng.normal(0, 0.6, len(days))
-    tools = -2.5 + tool_shift * censored + rng.normal(0, 0.7, len(days))
+    web_shift = 1.3 * censored * (design.world == "original")
+    tool_shift, failure_rate = 1.0 * censored, np.full(len(days), 0.03)
     volume = rng.lognormal(2.6, 0.5, len(codes))[country] * rng.lognormal(0, 0.4, len(days))
+    reported = rng.random(len(days)) < 0.93
+    if design.world == "ssl":
+        blocking, failing = rng.random((2, len(days))) < 0.5
+        busy = blocking ^ failing ^ censored
+        web_shift, failure_rate = 4.0 * blocking, 0.03 + 0.5 * failing
+        volume = np.where(busy, 60.0, 8.0)
+        tool_shift, reported = 5.0 * censored, ~days["labelled"].to_numpy()
+    web = background[country] + web_shift + rng.normal(0, 0.6, len(days))
+    tools = -2.5 + tool_shift + rng.normal(0, 0.7, len(days))
 
     first_day = LAST_DAY - np.timedelta64(design.days - 1, "D")
     key = pd.DataFrame(
         {"country": pd.Categorical(codes[country]), "date": first_day + days["day"].to_numpy()}
     )
+    outcomes = partial(_outcomes, key, failure_rate, rng)
     parts = {}
     others = [name for name in _OTHER_CATEGORIES if name not in label_categories]
     for name in others[: design.feature_categories]:
-        parts[name] = _outcomes(key, 5 + rng.poisson(volume), _sigmoid(web), rng)
+        parts[name] = outcomes(5 + rng.poisson(volume), _sigmoid(web))
     target = rng.integers(len(label_categories), size=len(days))
     enough = -(-60 // len(label_categories))
     for place, name in enumerate(label_categories):
         tested = np.where(days["labelled"], enough + rng.poisson(volume / 3), place < 3)
         hit = censored & (target == place)
         rate = np.where(hit, rng.uniform(0.45, 0.95, len(days)), 0.015)
-        parts[name] = _outcomes(key, tested, rate, rng)
-    reported = rng.random(len(days)) < 0.93
+        parts[name] = outcomes(tested, rate)
     for name in ("psiphon", "tor"):
-        parts[name] = _outcomes(key, reported * (2 + rng.poisson(volume)), _sigmoid(tools), rng)
+        parts[name] = outcomes(reported * (2 + rng.poisson(volume)), _sigmoid(tools))
 
     raw = pd.concat(parts, names=["series", None]).reset_index("series")
     year_before = first_day.astype(object).year - 1
@@ -139,11 +148,11 @@ def _sigmoid(log_odds: Floats) -> Floats:
 
 
 def _outcomes(
-    key: pd.DataFrame, tested: NDArray[np.int_], rate: Floats, rng: np.random.Generator
+    key: pd.DataFrame, failure_rate: Floats, rng: np.random.Generator, tested: NDArray[np.int_], rate: Floats
 ) -> pd.DataFrame:
     blocked = rng.binomial(tested, rate)
     confirmed = rng.binomial(blocked, 0.1)
-    failed = rng.binomial(tested, 0.03)
+    failed = rng.binomial(tested, failure_rate)
     return key.assign(
         anomaly_count=blocked - confirmed,
         confirmed_count=confirmed,
