@@ -62,7 +62,9 @@ class Bootstrap:
 
     def apply(self, statistic: Callable[..., NDArray[Any]], *values: pd.Series) -> Estimate:
         """`statistic` gets (samples, countries) arrays, with NaN where a country has no value."""
-        picked = [series.astype(float).reindex(self.countries).to_numpy()[self.picks] for series in values]
+        picked = [
+            series.astype(float).reindex(self.countries).to_numpy()[self.picks] for series in values
+        ]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)  # a sample may hold no value at all
             return Estimate(np.asarray(statistic(*picked), float))

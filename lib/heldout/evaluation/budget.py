@@ -62,7 +62,9 @@ class LabelBudget:
                 country: best_threshold(days["score"].to_numpy(), days["label"].to_numpy())
                 for country, days in revealed.groupby("country")
             }
-            return with_scores(later, later["score"], later["country"].map(cuts).astype(float).fillna(DEFAULT))
+            return with_scores(
+                later, later["score"], later["country"].map(cuts).astype(float).fillna(DEFAULT)
+            )
         rows = self.panel.rows.index
         split = self.split.training_only_on(self._earlier).scoring(rows.isin(later.index))
         return cross_predict(self.panel, self.model, split.revealing(rows.isin(revealed.index)))

@@ -9,7 +9,12 @@ from heldout.evaluation.classify import cross_predict, with_scores
 from heldout.evaluation.splits import Split, before
 from heldout.methods.boosting import Booster
 from heldout.methods.thresholds import expected_f1_thresholds
-from heldout.panel.extra_features import by_category, earlier_evidence, earlier_labels, longer_history
+from heldout.panel.extra_features import (
+    by_category,
+    earlier_evidence,
+    earlier_labels,
+    longer_history,
+)
 from heldout.panel.neighbours import POSITIVE_DAYS
 from heldout.panel.table import Panel
 from heldout.sources.inputs import Inputs
@@ -29,7 +34,13 @@ class Challenger:
     own_evidence: bool = False  # and how near the rule came to firing on those days
 
     def predict(
-        self, panel: Panel, inputs: Inputs, rule: Rule, model: Booster, split: Split, start: pd.Timestamp
+        self,
+        panel: Panel,
+        inputs: Inputs,
+        rule: Rule,
+        model: Booster,
+        split: Split,
+        start: pd.Timestamp,
     ) -> pd.DataFrame:
         """Predictions for every row from `start` on, by models trained on the days before it."""
         extra = {
@@ -45,7 +56,9 @@ class Challenger:
             split = Split.of(panel, np.zeros(len(earlier))).revealing(earlier)
             features = [name for name in features if name != POSITIVE_DAYS]
         split = split.training_only_on(earlier).scoring(np.ones(len(earlier), bool))
-        rows = cross_predict(extended, replace(model, balanced=not self.expected_f1), split, features)
+        rows = cross_predict(
+            extended, replace(model, balanced=not self.expected_f1), split, features
+        )
         if self.expected_f1:
             cuts = rows.groupby("country")["score"].transform(
                 lambda scores: expected_f1_thresholds(scores.to_numpy(), _THRESHOLD_WINDOW)

@@ -58,4 +58,6 @@ def always_positive(panel: Panel) -> pd.DataFrame:
 
 def predict_yesterday(panel: Panel) -> pd.DataFrame:
     """The country's latest earlier label, or negative on its first labelled day."""
-    return with_scores(panel.rows, np.nan_to_num(earlier_labels(panel)["last label"]))[panel.labelled]
+    return with_scores(panel.rows, np.nan_to_num(earlier_labels(panel)["last label"]))[
+        panel.labelled
+    ]

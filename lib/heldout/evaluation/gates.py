@@ -73,7 +73,9 @@ def pooling_gate(
     oracle: bool = False,
 ) -> Gate:
     bootstrap, bars = baseline.bootstrap, PUBLISHED["pooling"]["gate"]
-    gainers = {name: _gainers(pooled.f1 - baseline.f1, tail, tail_gain) for name, tail in tails.items()}
+    gainers = {
+        name: _gainers(pooled.f1 - baseline.f1, tail, tail_gain) for name, tail in tails.items()
+    }
     gaining = f"tail gaining {tail_gain * 100:g} points"
     named, poor = (
         Condition(f"Share of the {name} {gaining}", bootstrap.mean(gained), tail_share)
@@ -107,7 +109,9 @@ def zero_shot_gate(
         return [
             Condition("R²", fit, r2),
             Condition(f"Median gain in the {name} tail", bootstrap.median(gains), median_gain),
-            Condition(f"Share of the {name} tail that gains", bootstrap.mean(gains > 0), tail_share),
+            Condition(
+                f"Share of the {name} tail that gains", bootstrap.mean(gains > 0), tail_share
+            ),
         ]
 
     return Gate(
@@ -128,7 +132,9 @@ def ssl_gate(
     bars = PUBLISHED["ssl"]["gate"]
     return Gate(
         [
-            Condition("Gain in stratified F1", f1 - rival["stratified"].pooled_f1, stratified_margin),
+            Condition(
+                "Gain in stratified F1", f1 - rival["stratified"].pooled_f1, stratified_margin
+            ),
             Condition("Gain in LOCO median F1", median - rival["loco"].median_f1, median_margin),
         ],
         [

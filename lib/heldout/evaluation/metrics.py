@@ -23,7 +23,9 @@ METRICS = {
 }
 
 
-def confusion(group: NDArray[Any], labels: NDArray[Any], flags: NDArray[Any], groups: int) -> NDArray[Any]:
+def confusion(
+    group: NDArray[Any], labels: NDArray[Any], flags: NDArray[Any], groups: int
+) -> NDArray[Any]:
     """(4, groups) counts: correct rejections, false alarms, misses and hits."""
     cell = (2 * labels.astype(int) + flags) * groups + group
     return np.bincount(cell, minlength=4 * groups).reshape(4, groups)
@@ -66,7 +68,9 @@ class Scores:
     def by_country(self) -> pd.DataFrame:
         names = self.bootstrap.countries
         flags = self.predictions["flag"].to_numpy(bool)
-        rejections, false_alarms, misses, hits = confusion(self._country, self._positive, flags, len(names))
+        rejections, false_alarms, misses, hits = confusion(
+            self._country, self._positive, flags, len(names)
+        )
         low, high = f1_interval(hits, false_alarms, misses)
         columns = {
             "labelled": rejections + false_alarms + misses + hits,
@@ -104,7 +108,9 @@ class Scores:
         wins = np.zeros((count, count))
         for country in range(count):
             negatives = np.sort(self._score[~self._positive & (self._country == country)])
-            beaten = (negatives.searchsorted(scores, "left") + negatives.searchsorted(scores, "right")) / 2
+            beaten = (
+                negatives.searchsorted(scores, "left") + negatives.searchsorted(scores, "right")
+            ) / 2
             wins[:, country] = np.bincount(owner, beaten, count)
         positives = self.by_country["positives"]
         return wins, np.outer(positives, self.by_country["labelled"] - positives).astype(float)
@@ -139,7 +145,9 @@ class Scores:
             hits = chunk @ found
             gained = np.diff(hits, axis=1, prepend=0)
             areas.append((gained * hits / np.maximum(chunk @ flagged, 1)).sum(axis=1, dtype=float))
-        return Estimate(ratio(np.concatenate(areas), weights @ self.by_country["positives"].to_numpy()))
+        return Estimate(
+            ratio(np.concatenate(areas), weights @ self.by_country["positives"].to_numpy())
+        )
 
     @cached_property
     def brier(self) -> Estimate:

@@ -92,7 +92,9 @@ def pooling_folds(
 
     inner = {}
     for (group,) in groups.folds:
-        rows = table([result for pair, result in zip(pairs, results, strict=False) if group in pair])
+        rows = table(
+            [result for pair, result in zip(pairs, results, strict=False) if group in pair]
+        )
         inner[group] = _with_sizes(rows[rows["group"] != group])
     return PoolingFolds(_with_sizes(table(results[len(pairs) :])), inner)
 

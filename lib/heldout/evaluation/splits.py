@@ -43,6 +43,9 @@ class Split:
     def test(self, fold: Fold) -> Mask:
         return self.scored & self.held_out(fold)
 
+    def can_train(self) -> bool:
+        return all(self.train(fold).any() for fold in self.folds)
+
     def training_only_on(self, rows: Any) -> Self:
         return replace(self, trainable=self.trainable & np.asarray(rows))
 
@@ -73,7 +76,9 @@ def stratified(panel: Panel, folds: int, seed: int) -> Split:
     """Days dealt at random, with the same share of positives in each fold."""
     shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(panel.require().labelled))
     part = np.full(len(panel.rows), -1)
-    part[shuffled[np.argsort(panel.labels[shuffled], kind="stable")]] = np.arange(len(shuffled)) % folds
+    part[shuffled[np.argsort(panel.labels[shuffled], kind="stable")]] = (
+        np.arange(len(shuffled)) % folds
+    )
     return Split.of(panel, part)
 
 

@@ -38,7 +38,9 @@ def network_inputs(panel: Panel) -> NDArray[np.float32]:
     return np.ascontiguousarray(logged, np.float32)
 
 
-def _pretrain(x: NDArray[Any], part: NDArray[Any], network: Network, left_out: list[Fold]) -> Arrays:
+def _pretrain(
+    x: NDArray[Any], part: NDArray[Any], network: Network, left_out: list[Fold]
+) -> Arrays:
     import torch
 
     from heldout.methods.stacked import Stack, epochs_of_batches, initial_weights, pretrain
@@ -46,7 +48,9 @@ def _pretrain(x: NDArray[Any], part: NDArray[Any], network: Network, left_out: l
     torch.set_num_threads(1)
     rng = np.random.default_rng([network.seed, *left_out[0]])
     row_sets = [np.flatnonzero(~np.isin(part, parts)) for parts in left_out]
-    stack = Stack([initial_weights(x[rows], network.widths, rng) for rows in row_sets], network.device)
+    stack = Stack(
+        [initial_weights(x[rows], network.widths, rng) for rows in row_sets], network.device
+    )
     epochs = epochs_of_batches(row_sets, network.pretrain_epochs, network.pretrain_batch, rng)
     loss = pretrain(stack, x, epochs, network, rng)
     return stack.arrays() | {"loss": loss}
@@ -80,7 +84,7 @@ def _stacks(items: Sequence[Any], most: int) -> list[list[Any]]:
 def run_networks(panel: Panel, runs: Sequence[tuple[Network, Split]]) -> list[NetworkRun]:
     """Several runs at once, so that all their stacks share the workers."""
     x, y = network_inputs(panel), panel.labels.copy()
-    if not all(split.train(fold).any() for _, split in runs for fold in split.folds):
+    if not all(split.can_train() for _, split in runs):
         raise Unsupported("Too few labels are left to train the network in every fold.")
 
     jobs, owners = [], []

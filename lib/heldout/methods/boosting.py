@@ -70,7 +70,9 @@ class Booster:
             random_state=self.seed,
         )
         impute = SimpleImputer(strategy="median", keep_empty_features=True)
-        return Pipeline([("impute", impute), ("trees", trees)]).fit(x, y, trees__sample_weight=weights)
+        return Pipeline([("impute", impute), ("trees", trees)]).fit(
+            x, y, trees__sample_weight=weights
+        )
 
 
 def balanced_weights(y: NDArray[Any]) -> NDArray[np.float64]:

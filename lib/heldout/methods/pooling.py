@@ -25,7 +25,9 @@ class Pooling:
         """Whether it needs the held-out country's labels."""
         return self.n == "positives" or self.threshold == "own"
 
-    def blend(self, score: NDArray[Any], prior: NDArray[Any], n: NDArray[Any], k: float) -> NDArray[Any]:
+    def blend(
+        self, score: NDArray[Any], prior: NDArray[Any], n: NDArray[Any], k: float
+    ) -> NDArray[Any]:
         w = weight(n, k)
         blended = w * score + (1 - w) * prior
         return np.maximum(score, blended) if self.lift_only else blended

@@ -46,7 +46,9 @@ def initial_weights(x: NDArray[Any], widths: Sequence[int], rng: np.random.Gener
 class Stack:
     def __init__(self, copies: Sequence[Arrays], device: str = "cpu") -> None:
         self.device = device
-        self.weights = {name: self.tensor(np.stack([c[name] for c in copies])) for name in copies[0]}
+        self.weights = {
+            name: self.tensor(np.stack([c[name] for c in copies])) for name in copies[0]
+        }
 
     def tensor(self, values: NDArray[Any]) -> Tensor:
         return torch.tensor(values, device=self.device)
@@ -96,7 +98,9 @@ class Stack:
         return (shift - mean * factor)[..., None], weight * factor[..., None]
 
     def _layer_weights(self, layer: int) -> list[Tensor]:
-        return [self.weights[f"{layer}.{k}"] for k in ("weight", "gain", "shift", "mean", "variance")]
+        return [
+            self.weights[f"{layer}.{k}"] for k in ("weight", "gain", "shift", "mean", "variance")
+        ]
 
 
 def epochs_of_batches(
@@ -138,7 +142,9 @@ def pretrain(
     return torch.cat(losses, dim=1).numpy()
 
 
-def draw_masks(steps: int, features: int, batch: int, share: float, rng: np.random.Generator) -> NDArray[Any]:
+def draw_masks(
+    steps: int, features: int, batch: int, share: float, rng: np.random.Generator
+) -> NDArray[Any]:
     return (rng.random((steps, features, batch), np.float32) < share).astype(np.float32)
 
 

@@ -21,7 +21,9 @@ def longer_history(panel: Panel) -> dict[str, Floats]:
     """Each feature's mean over the week and the four weeks before."""
     grid = Grid.spanning(panel.rows)
     means = {
-        f"{name}, mean of {days} days": mean_before(grid.spread(panel.rows, panel.features[name]), days)
+        f"{name}, mean of {days} days": mean_before(
+            grid.spread(panel.rows, panel.features[name]), days
+        )
         for name in panel.own_features
         if name not in _CALENDAR
         for days in (7, 28)

@@ -36,7 +36,10 @@ class Grid:
         """One (countries, days) array for each column, given by name or by its values."""
         cells, size = self.cells(rows), len(self.countries) * self.days
         values = [rows[column] if isinstance(column, str) else column for column in columns]
-        return [np.bincount(cells, weights, size).astype(float).reshape(self.shape) for weights in values]
+        return [
+            np.bincount(cells, weights, size).astype(float).reshape(self.shape)
+            for weights in values
+        ]
 
     def spread(self, rows: pd.DataFrame, values: Any) -> Floats:
         """One value a row as a (countries, days) array, NaN on days without a row."""

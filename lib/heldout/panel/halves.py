@@ -21,7 +21,11 @@ def daily_web_counts(inputs: Inputs) -> pd.DataFrame:
     table = inputs.table
     for rate, count in (("anomaly_rate", "measurement_count"), ("block_rate", "tested")):
         if rate in table and count in table and table[rate].dropna().between(0, 1).all():
-            counts = {"series": "ALL", "tested": table[count], "blocked": table[rate] * table[count]}
+            counts = {
+                "series": "ALL",
+                "tested": table[count],
+                "blocked": table[rate] * table[count],
+            }
             return table[["country", "date"]].assign(**counts).dropna()
     raise Unsupported(
         "A country's block rate needs counts: exports, or a table with the columns anomaly_rate "

@@ -29,7 +29,9 @@ class Design:
         if self.neighbours is None:
             return self.x
         x = self.x.copy()
-        x[:, self.label_made_column] = self.neighbours.positive_days(np.where(visible, self.y, np.nan))
+        x[:, self.label_made_column] = self.neighbours.positive_days(
+            np.where(visible, self.y, np.nan)
+        )
         return x
 
 

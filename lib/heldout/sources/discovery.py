@@ -18,7 +18,9 @@ def data_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     if (path / UNFINISHED).exists():
-        raise HeldOutError(f"{path} is an unfinished download. Run `heldout fetch` again to resume.")
+        raise HeldOutError(
+            f"{path} is an unfinished download. Run `heldout fetch` again to resume."
+        )
     files: list[Path] = []
     for entry in sorted(path.iterdir()):
         if entry.name.startswith((".", "~$", "__MACOSX")) or (entry / BOOK_MANIFEST).exists():

@@ -203,5 +203,7 @@ def _whole_days(rows: pd.DataFrame, paths: Sequence[Path], dropped: Counter[str]
     if totals.any():
         by_category = ~totals & rows["series"].str.isupper()
         covered = by_category.groupby([rows["country"], rows["date"]]).transform("any")
-        rows = drop(rows, totals & covered, "total of a day that is also given by category", dropped)
+        rows = drop(
+            rows, totals & covered, "total of a day that is also given by category", dropped
+        )
     return rows

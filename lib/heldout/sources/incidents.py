@@ -43,7 +43,9 @@ def read_incidents(path: Path) -> tuple[pd.DataFrame, Counter[str]]:
         events["end"] = np.where(events["end"].isna() & ~ongoing, events["start"], events["end"])
     dropped = sheet.dropped
     events = drop(events, events["country"] == UNKNOWN, "incident in no known country", dropped)
-    events = drop(events, events["end"] < events["start"], "incident ends before it starts", dropped)
+    events = drop(
+        events, events["end"] < events["start"], "incident ends before it starts", dropped
+    )
     return events.sort_values(columns, ignore_index=True), dropped
 
 

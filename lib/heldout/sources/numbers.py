@@ -60,7 +60,9 @@ def read_number(cell: str, decimal: str) -> float:
 def is_numeric(sheet: Sheet, title: str) -> bool:
     """A column of notes or names holds no numbers; one stray word among numbers is a fault."""
     filled = [cell for cell in sheet.distinct(title)[:200] if cell.casefold() not in MISSING]
-    return any(re.fullmatch(r"[-+]?[\d.,]*\d[\d.,]*(e[-+]?\d+)? ?%?", _tidy(c), re.I) for c in filled)
+    return any(
+        re.fullmatch(r"[-+]?[\d.,]*\d[\d.,]*(e[-+]?\d+)? ?%?", _tidy(c), re.I) for c in filled
+    )
 
 
 def _first_match(sheet: Sheet, title: str, pattern: str, unless: str = "") -> int:
@@ -75,7 +77,9 @@ def _decimal_mark(sheet: Sheet, titles: Sequence[str]) -> str:
     """The mark that some cell shows beyond doubt, as 0,5 and 1.2345 do and 1,234 does not."""
     for mark in ".,":
         grouped = "^" + _GROUPED % re.escape(mark) + "$"
-        if any(_first_match(sheet, t, rf"{re.escape(mark)}\d[^.,]*$", grouped) >= 0 for t in titles):
+        if any(
+            _first_match(sheet, t, rf"{re.escape(mark)}\d[^.,]*$", grouped) >= 0 for t in titles
+        ):
             return mark
     doubtful = "," if sheet.separator == "," else "[.,]"
     for title in titles:

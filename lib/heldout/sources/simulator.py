@@ -88,7 +88,10 @@ def simulate(
 
 
 def _draw_days(
-    design: Simulator, region: NDArray[np.intp], in_tail: NDArray[np.bool_], rng: np.random.Generator
+    design: Simulator,
+    region: NDArray[np.intp],
+    in_tail: NDArray[np.bool_],
+    rng: np.random.Generator,
 ) -> pd.DataFrame:
     """Which days each country is measured on, which of them are labelled, and which censored."""
     count = len(region)
@@ -104,7 +107,9 @@ def _draw_days(
         propensity = np.exp(2 * regional + rng.normal(0, 0.7, count))
     else:
         propensity = (regional > 0.5) + 1e-3 if design.world == "pooling" else np.ones(count)
-    positives = np.minimum(in_tail * np.geomspace(2, 22, count).round()[rng.permutation(count)], labelled)
+    positives = np.minimum(
+        in_tail * np.geomspace(2, 22, count).round()[rng.permutation(count)], labelled
+    )
     positives = positives.astype(int)
     positives += _share_out(
         design.positives - positives.sum(), propensity * labelled, ~in_tail * labelled
@@ -122,7 +127,9 @@ def _draw_days(
         ranked = np.append(np.inf, np.sort(unrest[place, days[is_labelled]])[::-1])
         censored = unrest[place, days] >= ranked[positives[place]]
         frames.append(
-            pd.DataFrame({"country": place, "day": days, "labelled": is_labelled, "censored": censored})
+            pd.DataFrame(
+                {"country": place, "day": days, "labelled": is_labelled, "censored": censored}
+            )
         )
     return pd.concat(frames, ignore_index=True)
 
@@ -139,7 +146,9 @@ def _share_out(total: int, weights: Floats, room: NDArray[np.int_]) -> NDArray[n
 def _spells(series: int, days: int, persistence: float, rng: np.random.Generator) -> Floats:
     level = rng.normal(size=(series, days))
     for day in range(1, days):
-        level[:, day] = persistence * level[:, day - 1] + (1 - persistence**2) ** 0.5 * level[:, day]
+        level[:, day] = (
+            persistence * level[:, day - 1] + (1 - persistence**2) ** 0.5 * level[:, day]
+        )
     return level
 
 
@@ -148,7 +157,11 @@ def _sigmoid(log_odds: Floats) -> Floats:
 
 
 def _outcomes(
-    key: pd.DataFrame, failure_rate: Floats, rng: np.random.Generator, tested: NDArray[np.int_], rate: Floats
+    key: pd.DataFrame,
+    failure_rate: Floats,
+    rng: np.random.Generator,
+    tested: NDArray[np.int_],
+    rate: Floats,
 ) -> pd.DataFrame:
     blocked = rng.binomial(tested, rate)
     confirmed = rng.binomial(blocked, 0.1)

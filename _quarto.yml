@@ -1,0 +1,61 @@
+project:
+  type: book
+  output-dir: _book
+  resources:
+    - notebooks/*.ipynb
+    - CITATION.cff
+
+book:
+  title: Held Out
+  description: What helps an internet-censorship classifier in countries it has never seen?
+  search: true
+  page-navigation: true
+  page-footer:
+    left: >-
+      Code: MIT. Results made from OONI's data (© OONI): CC BY-NC-SA 4.0.
+      This site sets no cookie and contacts no other host.
+  chapters:
+    - index.qmd
+    - notebooks/panel.ipynb
+    - notebooks/baseline.ipynb
+    - notebooks/pooling.ipynb
+    - notebooks/zero_shot.ipynb
+    - notebooks/ssl.ipynb
+    - notebooks/labels.ipynb
+    - notebooks/tail.ipynb
+  appendices:
+    - notebooks/claims.ipynb
+    - notebooks/countries.ipynb
+    - references.qmd
+
+# What the banner says. `heldout report` replaces this with the facts of its own build.
+heldout:
+  kind: measured
+  executed: false
+
+lang: en-GB
+bibliography: site/references.bib
+filters:
+  - site/book.lua
+
+format:
+  html:
+    theme:
+      light: [default, site/light.scss, site/theme.scss]
+      dark: [default, site/dark.scss, site/theme.scss]
+    respect-user-color-scheme: true
+    syntax-highlighting: a11y
+    include-in-header: site/head.html
+    code-fold: true
+    code-overflow: wrap
+    html-math-method: mathml
+    tbl-colwidths: false
+    tbl-cap-location: top
+    number-depth: 1
+    toc-depth: 2
+    notebook-links: false
+    link-external-icon: false
+    grid:
+      body-width: 860px
+      sidebar-width: 240px
+      margin-width: 220px

@@ -1,0 +1,173 @@
+"""The `heldout` command. Each command imports what it needs, so that --help is instant."""
+
+import json
+import os
+import shlex
+import signal
+import sys
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from heldout.errors import HeldOutError
+
+app = typer.Typer(
+    help="What helps an internet-censorship classifier in countries it has never seen?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+Source = Annotated[
+    str, typer.Argument(help="A study's name or TOML file, or a data file or folder.")
+]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--parameter", "-p", metavar="NAME=VALUE", help="Change a setting or parameter."),
+]
+Incidents = Annotated[
+    Path | None,
+    typer.Option(exists=True, dir_okay=False, help="Take the labels from this incident list."),
+]
+Day = Annotated[datetime, typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD")]
+
+
+def _changes(
+    assignments: list[str] | None, incidents: Path | None, only: list[str] | None = None
+) -> dict[str, Any]:
+    from heldout.report.parameters import parse_changes
+
+    changes = parse_changes(assignments or [], only or [])
+    if incidents:
+        changes |= {"data.incidents": str(incidents), "data.labels": "incidents"}
+    return changes
+
+
+@app.command()
+def report(
+    study: Source,
+    out: Annotated[
+        Path | None, typer.Option(help="The book's folder. Default: under _book/.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="CHAPTER", help="Run only this chapter.")
+    ] = None,
+    parameter: Assignments = None,
+    incidents: Incidents = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Local workers. Default: one a core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run folds on this Dask cluster.")
+    ] = None,
+    companion: Annotated[
+        str | None,
+        typer.Option(metavar="PATH", help="Link to another book, at this relative path."),
+    ] = None,
+) -> None:
+    """Build one study's book."""
+    from heldout.evaluation.engine import connect
+    from heldout.report.book import Build
+
+    build = Build(study, _changes(parameter, incidents, only), out, only or (), companion)
+    if jobs:
+        os.environ["HELDOUT_JOBS"] = str(jobs)
+    if scheduler:
+        connect(scheduler).close()
+        os.environ["HELDOUT_SCHEDULER"] = scheduler
+    page = build.run()
+    print(
+        f"Built {page}. To read it: python3 -m http.server --bind 127.0.0.1 -d {shlex.quote(str(page.parent))}"
+    )
+
+
+@app.command()
+def check(
+    path: Source,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    parameter: Assignments = None,
+    incidents: Incidents = None,
+) -> None:
+    """Say what the data holds, and what was dropped."""
+    from heldout.report.check import check, describe
+    from heldout.report.parameters import open_study
+
+    found = check(open_study(path, _changes(parameter, incidents)))
+    print(json.dumps(found, indent=2) if as_json else describe(found))
+
+
+@app.command()
+def score(
+    path: Source,
+    study: Annotated[
+        str, typer.Option(help="Whose baseline: a study, a built book or a results folder.")
+    ] = "ooni-2022",
+    out: Annotated[
+        Path | None, typer.Option(help="A new CSV file. Default: standard output.")
+    ] = None,
+    parameter: Assignments = None,
+    incidents: Incidents = None,
+) -> None:
+    """Score country-days with a study's baseline, as CSV."""
+    from heldout.files import write_whole
+    from heldout.report.parameters import open_study
+    from heldout.report.scoring import find_baseline, score_days
+    from heldout.report.tables import to_csv
+
+    if out and out.exists():
+        raise HeldOutError(f"{out} exists. Remove it, or choose another --out.")
+    scores = to_csv(
+        score_days(open_study(path, _changes(parameter, incidents)), find_baseline(study))
+    )
+    if out:
+        write_whole(out, scores)
+    else:
+        sys.stdout.write(scores)
+
+
+@app.command()
+def fetch(
+    since: Day,
+    until: Day,
+    out: Annotated[Path, typer.Option(help="The folder for the exports and their study.toml.")],
+    country: Annotated[
+        list[str] | None, typer.Option(help="Only this country. Default: all.")
+    ] = None,
+    api: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL", envvar="HELDOUT_OONI_API", help="Another aggregation endpoint."
+        ),
+    ] = None,
+) -> None:
+    """Download a period from OONI and write a study for it. --until is exclusive."""
+    from heldout.sources.countries import country_code
+    from heldout.sources.fetch import API, fetch
+
+    try:
+        codes = [country_code(name) for name in country or []]
+    except ValueError as error:
+        raise HeldOutError(f"--country: {error}.") from None
+    study = fetch(since.date(), until.date(), out, codes, api or API)
+    print(f"Next: heldout report {shlex.quote(str(study))}")
+
+
+@app.command()
+def download() -> None:
+    """Download the exact files of ooni-2022, by checksum, to HELDOUT_DATA or data/raw."""
+    from heldout.paths import data_folder
+    from heldout.sources.download import download, pinned_files
+
+    download(pinned_files("ooni-2022"))
+    print(f"The data of ooni-2022 is in {data_folder()}")
+
+
+def main() -> None:
+    # A request to stop unwinds like Ctrl-C, which stops kernels and removes scratch files.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except (HeldOutError, OSError) as error:
+        raise SystemExit(f"Error: {error}") from None

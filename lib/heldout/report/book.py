@@ -1,0 +1,195 @@
+"""Builds one study's book: execute the chapters, write what follows from them, render, install."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import nbformat
+import yaml
+
+from heldout.errors import HeldOutError, Unsupported
+from heldout.files import sha256, write_whole
+from heldout.fingerprint import fingerprint
+from heldout.paths import PACKAGE, ROOT, committed_results
+from heldout.report.chapter import RESULTS_VARIABLE, Chapter
+from heldout.report.classifier import MODEL_FILE
+from heldout.report.endpoints import endpoints
+from heldout.report.execute import execute, placeholder
+from heldout.report.front_page import front_page
+from heldout.report.install import install, read_manifest, refuse_to_overwrite
+from heldout.report.model_card import model_card
+from heldout.report.parameters import book_settings, chapters, check_parameters, open_study
+from heldout.report.quarto import find_quarto, render
+from heldout.report.results import Result, read_results, write_result
+from heldout.sources.download import is_downloaded
+
+PUBLISHED_STUDY = "ooni-2022"
+SUMMARY = "_summary.md"
+_SOURCES = ("index.qmd", "references.qmd", "CITATION.cff")
+_NOT_BUILT = "It was left out of this build. Build the study without --only to fill it in."
+
+
+def _tell(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _environment(**variables: str) -> Iterator[None]:
+    """For the kernels, which inherit this process's environment."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+@dataclass
+class Build:
+    source: str
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    out: Path | None = None
+    only: Sequence[str] = ()
+    companion: str | None = None
+
+    def __post_init__(self) -> None:
+        self.study = open_study(self.source, self.changes)
+        for chapter in self.only:
+            check_parameters(chapter, {})
+        is_published = self.source == PUBLISHED_STUDY
+        self.folder = self.out or Path("_book", "" if is_published else self.study.name)
+        as_committed = is_published and not self.changes and not self.only
+        self.executes = not as_committed or is_downloaded(PUBLISHED_STUDY)
+
+    def run(self) -> Path:
+        """Returns the front page. Until the last step, nothing in the book's folder changes."""
+        quarto = find_quarto()
+        # A plain `quarto render` writes to the default folder too, and leaves no manifest.
+        protect = self.folder.resolve() != ROOT / "_book" and self.folder != Path("_book")
+        if protect:
+            pages = [f"notebooks/{name}{end}" for name in chapters() for end in (".html", ".ipynb")]
+            refuse_to_overwrite(self.folder, ["index.html", "CITATION.cff", *pages])
+        with tempfile.TemporaryDirectory(prefix="heldout-") as scratch:
+            project, results = Path(scratch), Path(scratch, "results")
+            (project / "notebooks").mkdir()
+            results.mkdir()
+            signatures = self._execute(project) if self.executes else self._copy_committed(project)
+            found = read_results(results)
+            ordered = {name: found[name] for name in chapters()}
+            self._prepare(project, ordered)
+            _tell("Rendering")
+            render(quarto, project)
+            site = project / "_book"
+            shutil.copytree(results, site / "results", dirs_exist_ok=True)
+            for path, content in endpoints(ordered).items():
+                write_whole(site / path, json.dumps(content))
+            install(site, self.folder, signatures, protect)
+        return self.folder / "index.html"
+
+    def _copy_committed(self, project: Path) -> dict[str, str]:
+        _tell(
+            f"The data of {PUBLISHED_STUDY} is not here, so its book is rendered from the committed "
+            "notebooks, not executed. `make data` or `heldout download` fetches it."
+        )
+        shutil.copytree(committed_results(PUBLISHED_STUDY), project / "results", dirs_exist_ok=True)
+        for notebook in chapters().values():
+            shutil.copyfile(notebook, project / "notebooks" / notebook.name)
+        return {}
+
+    def _parameters(self, chapter: str) -> dict[str, Any]:
+        checked = check_parameters(chapter, self.study.chapters.get(chapter, {}))
+        return {"study": self.source, "changes": dict(self.changes)} | checked
+
+    @cached_property
+    def _provenance(self) -> Result:
+        """Reads the data, so that a faulty file is refused before any notebook starts."""
+        first = next(iter(chapters()))
+        chapter = Chapter(first, self._parameters(first))
+        if reason := chapter.panel.shortfall():
+            _tell(f"{reason} Chapters that need more will say so.")
+        return chapter.provenance()
+
+    def _signatures(self) -> dict[str, str]:
+        """Equal for two builds of a chapter exactly when they would give the same page."""
+        files = [*sorted(PACKAGE.rglob("*.py")), ROOT / "data" / "published.toml"]
+        shared = [self._provenance[part] for part in ("study", "settings", "inputs")]
+        common = fingerprint(shared, self.source, [sha256(path) for path in files])
+        return {
+            name: fingerprint(common, sha256(path), self.study.chapters.get(name, {}))
+            for name, path in chapters().items()
+        }
+
+    def _execute(self, project: Path) -> dict[str, str]:
+        signatures, results = self._signatures(), project / "results"
+        earlier = read_manifest(self.folder)["signatures"] if self.only else {}
+        earlier_results = read_results(self.folder / "results") if earlier else {}
+        for name, source in chapters().items():
+            target = project / "notebooks" / source.name
+            kept = self.folder / "notebooks" / source.name
+            if self.only and name not in self.only:
+                if name not in earlier:
+                    self._leave_empty(name, _NOT_BUILT, project)
+                    del signatures[name]
+                    continue
+                # A chapter that is out of date, or that quotes the others, runs again.
+                is_whole = kept.is_file() and name in earlier_results
+                if (
+                    is_whole
+                    and earlier[name] == signatures[name]
+                    and not earlier_results[name].get("summarises")
+                ):
+                    shutil.copyfile(kept, target)
+                    write_result(results, earlier_results[name])
+                    if name == "baseline" and (self.folder / "results" / MODEL_FILE).is_file():
+                        write_whole(
+                            results / MODEL_FILE,
+                            (self.folder / "results" / MODEL_FILE).read_bytes(),
+                        )
+                    continue
+            _tell(f"Running {name}")
+            started = time.perf_counter()
+            try:
+                with _environment(
+                    **{RESULTS_VARIABLE: str(results), "JUPYTER_PREFER_ENV_PATH": "1"}
+                ):
+                    nbformat.write(execute(source, self._parameters(name)), target)
+                _tell(f"  {name} took {time.perf_counter() - started:.1f} s")
+            except Unsupported as lack:
+                _tell(f"  {name} has no results: {lack}")
+                self._leave_empty(name, str(lack), project)
+            if not (results / f"{name}.json").exists():
+                raise HeldOutError(
+                    f"{source.name} stored no result: end it with chapter.finish(...)."
+                )
+        return signatures
+
+    def _leave_empty(self, name: str, reason: str, project: Path) -> None:
+        source = chapters()[name]
+        nbformat.write(placeholder(source, reason), project / "notebooks" / source.name)
+        write_result(
+            project / "results", self._provenance | {"chapter": name, "params": {}, "lacks": reason}
+        )
+
+    def _prepare(self, project: Path, results: Mapping[str, Result]) -> None:
+        for name in _SOURCES:
+            shutil.copyfile(ROOT / name, project / name)
+        shutil.copytree(ROOT / "site", project / "site", copy_function=shutil.copyfile)
+        write_whole(project / SUMMARY, front_page(results))
+        if "metrics" in results["baseline"]:
+            write_whole(project / "results" / "model-card.md", model_card(results["baseline"]))
+        settings = book_settings()
+        settings["heldout"] = {"kind": self.study.kind, "executed": self.executes}
+        if self.companion:
+            settings["heldout"]["companion"] = quote(self.companion, safe="/:.")
+        write_whole(project / "_quarto.yml", yaml.safe_dump(settings, sort_keys=False))

@@ -1,0 +1,89 @@
+"""Results as static JSON under v1/, for programs."""
+
+import html
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from heldout.report.results import FORMAT_VERSION, Result
+from heldout.report.text import verdict
+from heldout.sources.countries import countries
+
+Endpoints = dict[str, dict[str, Any]]
+
+
+def endpoints(results: Mapping[str, Result]) -> Endpoints:
+    """Each path's content. A chapter that could not be computed answers with the reason."""
+    served = _zero_shot(results["zero_shot"]) | _classifier(
+        results["baseline"], results.get("tail", {})
+    )
+    return {f"v1/{path}": content for path, content in served.items()}
+
+
+def _envelope(result: Result, gate: Mapping[str, Any] | None) -> dict[str, Any]:
+    study = result["study"]
+    return {
+        "format_version": FORMAT_VERSION,
+        "study": study["name"],
+        "dates": {"first": study.get("first_day"), "last": study.get("last_day")},
+        "kind": study["kind"],
+        "verdict": verdict(gate["promoted"]) if gate else "not evaluated",
+        "available": "metrics" in result,
+    } | ({"reason": result["lacks"]} if "lacks" in result else {})
+
+
+def _caveats(result: Result) -> list[str]:
+    return [html.unescape(re.sub("<[^>]+>", "", caveat)) for caveat in result.get("caveats", [])]
+
+
+def _zero_shot(result: Result) -> Endpoints:
+    envelope, metrics = _envelope(result, result.get("gate")), result.get("metrics", {})
+    rates = metrics.get("countries", {})
+    served = {}
+    for code, country in countries().items():
+        rate = rates.get(code, {})
+        served[code] = {
+            "country": code,
+            "name": country.name,
+            "estimate": rate.get("estimate"),
+            "interval_90": [rate["low"], rate["high"]] if rate else None,
+            "measured": rate.get("observed") is not None,
+            "observed": rate.get("observed"),
+            "uses_own_history": rate.get("uses_own_history", False),
+        }
+    served["coverage"] = {
+        "predicted": sorted(rates),
+        "measured": sorted(code for code in rates if served[code]["measured"]),
+        "unmeasured": sorted(code for code in rates if not served[code]["measured"]),
+        "interval_coverage": metrics.get("coverage"),
+    }
+    served["info"] = {
+        name: metrics.get(name)
+        for name in ("target_window", "candidates", "scores", "tail_evaluation")
+    } | {"gate": result.get("gate"), "caveats": _caveats(result)}
+    return {f"forecast/zero-shot/{path}": envelope | content for path, content in served.items()}
+
+
+def _classifier(baseline: Result, tail: Result) -> Endpoints:
+    challengers = tail.get("metrics", {}).get("challengers", {})
+    promoted = [name for name, entry in challengers.items() if entry["gate"]["promoted"]]
+    # Challengers are listed with the one that needs no labels from the country first.
+    serving = challengers[promoted[0]] if promoted else baseline.get("metrics", {})
+    gate = next((challengers[name]["gate"] for name in [*promoted, *challengers]), None)
+    envelope = _envelope(baseline, gate) | {
+        "model": f"challenger: {promoted[0]}" if promoted else "baseline"
+    }
+    served = {
+        "info": {
+            "features": serving.get("features"),
+            "design": serving.get("design"),
+            "scores": serving.get("scores", serving.get("loco")),
+            "challenger_gates": {name: entry["gate"] for name, entry in challengers.items()},
+            "caveats": _caveats(tail if promoted else baseline),
+        }
+    }
+    for code, country in countries().items():
+        latest = serving.get("latest", {}).get(code)
+        about = {"country": code, "name": country.name, "measured": latest is not None}
+        served[f"score/{code}"] = about | (latest or dict.fromkeys(("date", "score", "flag")))
+    return {f"classifier/{path}": envelope | content for path, content in served.items()}

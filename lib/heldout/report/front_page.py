@@ -1,0 +1,124 @@
+"""The part of the front page that states results, written from the chapters' results."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from heldout.report import figures, text, theme
+from heldout.report.results import Result
+from heldout.report.tables import Cell, download_link, pipe_table, plain
+
+
+def front_page(results: Mapping[str, Result]) -> str:
+    """`results` is in the book's order."""
+    study = next(iter(results.values()))["study"]
+    lessons = {name: result["lesson"] for name, result in results.items() if result.get("lesson")}
+    limit = " ".join(result["limit"] for result in results.values() if result.get("limit"))
+    parts = [
+        "::: {.lead-grid}\n::: {.lead-text}",
+        _short_answer(results),
+        f"**The main limit.** {limit}" if limit else "",
+        ":::\n::: {.lead-figure}",
+        _effects_figure(results, study["kind"]),
+        ":::\n:::",
+        _findings_table(results, study["kind"]),
+        "## What else we learned" if lessons else "",
+        "\n".join(
+            f"- {lesson} [Read the chapter](notebooks/{name}.ipynb)."
+            for name, lesson in lessons.items()
+        ),
+        _missing(results),
+        f"This book's study: {text.escape(study['title'])}"
+        + (f", {study['first_day']} to {study['last_day']}." if "first_day" in study else "."),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _effects(results: Mapping[str, Result]) -> dict[str, dict[str, float]]:
+    found = {
+        name: e for result in results.values() for name, e in result.get("effects", {}).items()
+    }
+    return {name: effect for name, effect in found.items() if effect["value"] is not None}
+
+
+def _short_answer(results: Mapping[str, Result]) -> str:
+    findings = [result for result in results.values() if "finding" in result]
+    if not findings:
+        return "**No finding has been tested in this book.** The list below says why."
+
+    def titles(promoted: bool) -> list[str]:
+        chosen = [result for result in findings if result["gate"]["promoted"] == promoted]
+        return [
+            r["finding"]["title"].lower() + (" (narrowly)" if r["gate"]["close"] else "")
+            for r in chosen
+        ]
+
+    passed, failed = titles(True), titles(False)
+    outcome = [f"{text.listing(passed)} passed"] if passed else []
+    outcome += [f"{text.listing(failed)} failed"] if failed else []
+    helped = [name[0].lower() + name[1:] for name, e in _effects(results).items() if e["sign"] > 0]
+    day_by_day = (
+        f"Day by day, only this clearly helped: {'; '.join(helped)}."
+        if helped
+        else "Day by day, nothing that we tried clearly helped."
+    )
+    return f"**The short answer.** Against the bars set for them, {' while '.join(outcome)}. " + (
+        day_by_day if _effects(results) else ""
+    )
+
+
+def _effects_figure(results: Mapping[str, Result], kind: str) -> str:
+    effects = _effects(results)
+    if not effects:
+        return ""
+    ranges = {name: (e["value"], e["low"], e["high"]) for name, e in effects.items()}
+    figure = figures.intervals({"": ranges}, "Change in mean F1, in points", scale=100)
+    figure.update_xaxes(rangemode="tozero")
+    alt = "Change in mean F1 against the baseline. " + " ".join(
+        f"{name}: {text.points(value)} points, from {text.points(low)} to {text.points(high)}."
+        for name, (value, low, high) in ranges.items()
+    )
+    caption = (
+        "Right of zero beats the plain classifier. F1 scores how well censored days are found, "
+        f"out of 100 points; lines are 95% intervals. {text.badges([kind])}"
+    )
+    return theme.figure_block(theme.specification(figure, kind), "story", caption, alt)
+
+
+def _findings_table(results: Mapping[str, Result], kind: str) -> str:
+    rows = []
+    for name, result in results.items():
+        if finding := result.get("finding"):
+            ours = text.verdict(result["gate"]["promoted"], result["gate"]["close"])
+            theirs = "none" if finding["published"] is None else text.verdict(finding["published"])
+            key = finding["key"]
+            rows.append(
+                {
+                    "Finding": Cell(
+                        f"[{finding['title']}](notebooks/{name}.ipynb)", finding["title"]
+                    ),
+                    "Published verdict": Cell(text.published(theirs), theirs),
+                    "Our verdict": Cell(text.mark(kind, ours), ours),
+                    "Key number, with its 95% interval": Cell(
+                        f"{finding['key_name']}: {finding['key_text']} {finding['aside']}",
+                        f"{finding['key_name']}: {key['value']} ({key['low']} to {key['high']})",
+                    ),
+                }
+            )
+    if not rows:
+        return ""
+    table = pd.DataFrame(rows)
+    caption = f"*Promoted* means that an idea cleared every bar of its test, or *gate*. {text.badges(['published', kind])}"
+    return (
+        f"::: {{.findings}}\n{pipe_table(table)}\n\n: {caption} {{#tbl-findings}}\n:::\n\n"
+        + download_link(plain(table).assign(**{"Kind of data": kind}), "findings")
+    )
+
+
+def _missing(results: Mapping[str, Result]) -> str:
+    lines = [
+        f"- [{text.escape(name)}](notebooks/{name}.ipynb): {text.escape(result['lacks'])}"
+        for name, result in results.items()
+        if "lacks" in result
+    ]
+    return "## Chapters without results\n\n" + "\n".join(lines) if lines else ""
