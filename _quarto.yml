@@ -41,8 +41,8 @@ filters:
 format:
   html:
     theme:
-      light: [default, site/light.scss, site/theme.scss]
-      dark: [default, site/dark.scss, site/theme.scss]
+      light: [default, site/theme.scss, site/light.scss]
+      dark: [default, site/theme.scss, site/dark.scss]
     respect-user-color-scheme: true
     syntax-highlighting: a11y
     include-in-header: site/head.html

@@ -1,7 +1,5 @@
 -- Adds the banner, lifts each chapter's verdict to the top, and serves scripts from the site itself.
 
-local site = pandoc.path.directory(PANDOC_SCRIPT_FILE)
-
 -- plotly.js comes from the installed wheel, so that it matches the figures.
 local function find_plotly()
   local ask = "import importlib.util as u; print(u.find_spec('plotly').submodule_search_locations[0])"
@@ -56,11 +54,11 @@ function Pandoc(document)
   local function serve(name, path)
     quarto.doc.add_html_dependency({ name = name, scripts = { { path = path, attribs = { defer = "true" } } } })
   end
-  serve("tables", site .. "/tables.js")
+  serve("tables", "tables.js")
   local plotly = has_chart and find_plotly()
   if plotly then
     serve("plotly", plotly)
-    serve("charts", site .. "/charts.js")
+    serve("charts", "charts.js")
   end
   return document
 end

@@ -1,0 +1,63 @@
+"""What several test files need: the command, a loopback server, and small written files."""
+
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import ThreadingHTTPServer
+from pathlib import Path
+
+from heldout.sources.simulator import simulate
+
+ROOT = Path(__file__).parents[1]
+HEADER = (
+    "anomaly_count,category_code,confirmed_count,failure_count,measurement_count,"
+    "measurement_start_day,ok_count"
+)
+
+
+def heldout(*words, fails=False, **options):
+    command = [sys.executable, "-m", "heldout", *map(str, words)]
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert bool(done.returncode) == fails, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+@contextmanager
+def serving(handler):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    try:
+        yield f"http://127.0.0.1:{server.server_port}"
+    finally:
+        server.shutdown()
+        server.server_close()
+
+
+def line(day="2022-03-14", category="NEWS", blocked=1, tested=10):
+    return f"{blocked},{category},0,0,{tested},{day},{tested - blocked}"
+
+
+def write(path, *lines):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{text}\n" for text in lines), encoding="utf-8")
+    return path
+
+
+def write_exports(study, folder):
+    """A simulated study's counts, as the files that OONI would give."""
+    raw, _ = simulate(study.simulator, study.rule.categories, study.tail, study.seed)
+    raw = raw.rename(columns={"date": "measurement_start_day"})
+    folder.mkdir(parents=True, exist_ok=True)
+    for (code, is_web), rows in raw.groupby(["country", raw["series"].str.isupper()]):
+        kind, axis = ("wc", "category_code") if is_web else ("cir", "test_name")
+        rows = rows.drop(columns="country").rename(columns={"series": axis})
+        rows.to_csv(folder / f"{kind}_{code}.csv", index=False)
+    return folder
+
+
+def contents(folder):
+    return {
+        path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }

@@ -1,0 +1,106 @@
+import io
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import HEADER, ROOT, heldout, line, write, write_exports
+
+from heldout.errors import HeldOutError
+from heldout.report.classifier import MODEL_FILE, StoredClassifier
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "heldout", "--help"]
+    imported = {
+        row.split("|")[-1].strip()
+        for row in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    }
+    assert "typer" in imported
+    assert not imported & {"torch", "pandas", "numpy", "sklearn"}
+
+
+def test_check_reports_a_bare_folder(tmp_path, study, panel):
+    write(write_exports(study, tmp_path) / "wc_ZZ.csv", HEADER, line())
+    found = json.loads(heldout("check", tmp_path, "--json").stdout)
+    assert found.items() >= panel.totals().items()
+    assert found["dropped"] == {"unknown country (ZZ)": 1}
+
+
+def test_check_names_a_fault_and_can_exclude_it(tmp_path):
+    write(tmp_path / "wc_IR.csv", HEADER, line(category="ANON"), line(tested=30))
+    (tmp_path / "wc_UG.csv").write_text(f"{HEADER}\n2,LGBT,0,0,27,20")
+    assert "wc_UG.csv, line 2" in heldout("check", tmp_path, fails=True).stderr
+    assert "Only one country" in heldout("check", tmp_path, "-p", "exclude=UG").stdout
+
+
+def test_check_takes_labels_from_incidents(tmp_path):
+    exports = write(
+        tmp_path / "all.csv",
+        f"{HEADER},probe_cc",
+        *(f"{line(category='ANON')},{code}" for code in ("IR", "NO")),
+    )
+    for listed, positives, problems in (("IR", 1, 0), ("CN", 0, 1)):
+        incidents = write(
+            tmp_path / "list.csv", "country,start,end", f"{listed},2022-03-14,2022-03-14"
+        )
+        found = json.loads(heldout("check", exports, "--incidents", incidents, "--json").stdout)
+        assert (found["labelled"], found["positives"], len(found["problems"])) == (
+            2,
+            positives,
+            problems,
+        )
+
+
+def test_score_gives_the_stored_models_scores(tmp_path, study, panel):
+    model = StoredClassifier.fit(study, panel)
+    model.write(tmp_path / "results")
+    exports = write_exports(study, tmp_path / "exports")
+    scored = pd.read_csv(
+        io.StringIO(heldout("score", exports, "--study", tmp_path / "results").stdout)
+    )
+    np.testing.assert_allclose(scored["score"], model.score(panel)["score"], atol=1e-4)
+    assert set(scored["kind"]) == {"simulated"}
+    assert scored["score"].corr(panel.rows["label"]) > 0.5
+
+
+def test_score_works_without_the_real_data_and_overwrites_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("HELDOUT_DATA", str(tmp_path / "none"))
+    days = write(
+        tmp_path / "IR.csv",
+        HEADER,
+        line("2022-03-14", "ANON", 0, 500),
+        line("2022-03-15", "ANON", 250, 500),
+    )
+    heldout("score", days, "--out", tmp_path / "scores.csv")
+    assert list(pd.read_csv(tmp_path / "scores.csv")["flag"]) == [0, 1]
+    assert "exists" in heldout("score", days, "--out", days, fails=True).stderr
+    table = write(tmp_path / "table.csv", "country,date,x", "IR,2022-03-14,0.5")
+    assert "needs these features" in heldout("score", table, fails=True).stderr
+
+
+def test_a_damaged_model_is_refused(tmp_path):
+    shutil.copytree(ROOT / "models/ooni-2022/model", tmp_path / "model")
+    stored = json.loads((tmp_path / MODEL_FILE).read_text())
+    write(tmp_path / MODEL_FILE, json.dumps(stored | {"lightgbm": stored["lightgbm"][:50]}))
+    with pytest.raises(HeldOutError, match="not a whole model"):
+        StoredClassifier.read(tmp_path)
+
+
+def test_missing_quarto_and_bad_parameters_stop_before_any_computing(
+    tmp_path, own_cache, monkeypatch
+):
+    assert (
+        "neither a study setting"
+        in heldout("report", "simulated", "-p", "typo=1", cwd=tmp_path, fails=True).stderr
+    )
+    assert (
+        "No chapter is named"
+        in heldout("report", "simulated", "--only", "typo", cwd=tmp_path, fails=True).stderr
+    )
+    monkeypatch.setenv("HELDOUT_QUARTO", str(tmp_path / "quarto"))
+    assert "quarto.org" in heldout("report", "simulated", cwd=tmp_path, fails=True).stderr
+    assert not list(tmp_path.iterdir())

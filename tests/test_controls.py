@@ -1,0 +1,64 @@
+"""Each method finds an effect that was planted for it, and none where nothing was planted."""
+
+import pytest
+
+from heldout.evaluation import splits
+from heldout.evaluation.classify import cross_predict
+from heldout.evaluation.controls import control_worlds
+from heldout.evaluation.gates import zero_shot_gate
+from heldout.evaluation.metrics import Scores
+from heldout.evaluation.pooling import pooling_folds
+from heldout.evaluation.ssl import run_networks
+from heldout.evaluation.zero_shot import predict_rates
+from heldout.methods.boosting import Booster
+from heldout.methods.network import Network
+from heldout.methods.pooling import Pooling
+from heldout.methods.zero_shot import BoostedRate, ridge
+from heldout.panel.halves import country_table, daily_web_counts, halves
+
+pytestmark = pytest.mark.parametrize("seed", [42, 43])
+
+
+def test_pooling(seed):
+    found = []
+    for world in control_worlds(
+        "pooling", seed, days=60, rows=3000, labelled=2600, positives=900
+    ).values():
+        split = splits.country_groups(world.panel, 5, seed)
+        folds = pooling_folds(world.panel, Booster(), split, 3, seed, world.panel.own_features)
+        before, after = (
+            Scores(rows, world.bootstrap)
+            for rows in (folds.outer, folds.nested(Pooling(), [4, 20, 60]))
+        )
+        found.append((after.mean_f1 - before.mean_f1).sign > 0)
+    assert found == [True, False]
+
+
+def test_zero_shot(seed):
+    promoted = []
+    for world in control_worlds("zero_shot", seed).values():
+        web = daily_web_counts(world.inputs)
+        table = country_table(web, world.inputs.regimes, *halves(web), 500)
+        rates = predict_rates(
+            table, {"ridge": ridge(10), "trees": BoostedRate()}, seed, history=False, groups=5
+        )
+        tails = {"named": world.panel.countries, "positive-poor": []}
+        promoted.append(
+            zero_shot_gate(
+                rates.dropna(subset="target"), world.bootstrap, tails, 0.3, 0, 0.6
+            ).promoted
+        )
+    assert promoted == [True, False]
+
+
+def test_pretraining(seed):
+    found = []
+    for world in control_worlds("ssl", seed, rows=15_000, labelled=2000, positives=1000).values():
+        split = splits.hide_labels(
+            world.panel, splits.country_groups(world.panel, 5, seed), 150, seed
+        )
+        (run,) = run_networks(world.panel, [(Network(seed=seed), split)])
+        trees = cross_predict(world.panel, Booster(), split, world.panel.own_features)
+        network, rival = (Scores(rows, world.bootstrap) for rows in (run.predictions, trees))
+        found.append((network.pooled_f1 - rival.pooled_f1).sign > 0)
+    assert found == [True, False]

@@ -1,0 +1,166 @@
+"""The committed notebooks and results are what the code computes today."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import nbformat
+import papermill
+import pytest
+from support import ROOT
+
+from heldout.paths import committed_results
+from heldout.report.execute import read_notebook
+from heldout.report.front_page import front_page
+from heldout.report.model_card import model_card
+from heldout.report.parameters import chapters
+from heldout.report.publish import outputs_digest, with_headlines
+from heldout.report.results import read_results
+from heldout.sources.download import is_downloaded
+
+COMMITTED = read_results(committed_results("ooni-2022"))
+# Cells with this tag show the network's numbers, which differ between processors.
+VARIES = "nbval-ignore-output"
+
+
+def nbval(path, **variables):
+    """Strict nbval. It passes a notebook that was never run, so that is checked first."""
+    cells = [cell for cell in read_notebook(path).cells if cell.cell_type == "code"]
+    assert all(cell.execution_count for cell in cells), "the notebook has not been run"
+    assert any(cell.outputs for cell in cells), "the notebook has no outputs"
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "--nbval",
+        "--nbval-current-env",
+        "-qx",
+        "-p",
+        "no:cacheprovider",
+        path,
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
+    assert done.returncode == 0, f"nbval failed:\n{done.stdout[-3000:]}"
+
+
+@pytest.mark.parametrize("chapter", chapters())
+def test_nbval(chapter, books, tmp_path):
+    """`books` has just filled this run's empty cache, so every number here was computed afresh."""
+    if is_downloaded("ooni-2022"):
+        nbval(chapters()[chapter])
+    else:
+        results = shutil.copytree(books["simulated"] / "results", tmp_path / "results")
+        nbval(books["simulated"] / f"notebooks/{chapter}.ipynb", HELDOUT_RESULTS=str(results))
+
+
+def test_nbval_fails_on_a_falsified_number(books, tmp_path):
+    genuine = (books["simulated"] / "notebooks/panel.ipynb").read_text()
+    (tmp_path / "panel.ipynb").write_text(
+        genuine.replace("9,722 country-days", "9,723 country-days")
+    )
+    with pytest.raises(AssertionError, match=r"(?s)nbval failed.*mismatch"):
+        nbval(tmp_path / "panel.ipynb")
+
+
+@pytest.mark.parametrize("keep_counts", [False, True])
+def test_nbval_fails_on_a_notebook_without_outputs(tmp_path, keep_counts):
+    notebook = read_notebook(chapters()["panel"])
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.update(outputs=[], execution_count=cell.execution_count if keep_counts else None)
+    nbformat.write(notebook, tmp_path / "panel.ipynb")
+    with pytest.raises(AssertionError, match="the notebook has no"):
+        nbval(tmp_path / "panel.ipynb")
+
+
+@pytest.mark.parametrize("chapter", chapters())
+def test_a_page_and_its_result_come_from_one_run(chapter):
+    notebook = read_notebook(chapters()[chapter])
+    assert outputs_digest(notebook) == COMMITTED[chapter]["outputs_sha256"], "run `make publish`"
+    assert chapter in ("ssl", "labels") or VARIES not in nbformat.writes(notebook)
+
+
+def leaves(value, path=""):
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, f"{path}/{key}")
+    else:
+        yield path, value
+
+
+def tolerance(chapter, path):
+    """How far a number may move on another processor; None where only a summary is compared."""
+    if path.startswith(("/versions", "/outputs_sha256")) or chapter == "claims":
+        return None  # claims quotes the others; nbval checks it against their committed results
+    if chapter == "labels" and path.startswith("/tables/thresholds"):
+        return 0.03
+    if chapter != "ssl" or not re.match("/(metrics|gate|finding|effects|tables|answer)", path):
+        return 1e-3
+    if re.search("^/(tables|answer|metrics/countries)|/(sign|support|close|key_text)$", path):
+        return None
+    is_median = "median" in path or re.match("/gate/(conditions|as_published)/1", path)
+    return 0.08 if is_median or "control" in path else 0.03
+
+
+@pytest.mark.parametrize("chapter", chapters())
+def test_committed_results_match_a_fresh_run(chapter, real_data, books):
+    fresh, committed = (
+        {path: value for path, value in leaves(result) if tolerance(chapter, path) is not None}
+        for result in (read_results(books["ooni-2022"] / "results")[chapter], COMMITTED[chapter])
+    )
+    assert fresh == {
+        path: pytest.approx(value, abs=tolerance(chapter, path))
+        for path, value in committed.items()
+    }
+
+
+def test_written_conclusions_match_their_results():
+    results = {name: COMMITTED[name] for name in chapters()}
+    readme = (ROOT / "README.md").read_text()
+    assert (ROOT / "_summary.md").read_text() == front_page(results)
+    assert (committed_results("ooni-2022") / "model-card.md").read_text() == model_card(
+        results["baseline"]
+    )
+    assert with_headlines(readme, results) == readme
+    results["pooling"] = json.loads(json.dumps(results["pooling"]))
+    results["pooling"]["gate"]["promoted"] ^= True
+    assert (ROOT / "_summary.md").read_text() != front_page(results)
+    assert with_headlines(readme, results) != readme
+
+
+def test_arithmetic_on_the_published_tables(books):
+    claims = read_results(books["simulated"] / "results")["claims"]
+    # 14,893 of the 65,536 ways to toss 16 coins give ten heads or more.
+    assert claims["metrics"]["firmness"]["sign_test_p"] == pytest.approx(14_893 / 65_536, abs=1e-4)
+    assert (
+        claims["metrics"]["firmness"].items()
+        >= {"spare_countries": 0, "covered": 11, "constant_gainers": 15}.items()
+    )
+    agrees = [row[-1] == "agrees" for row in claims["tables"]["own_tables"]["data"]]
+    assert agrees == [False, False, False, True, True, False, False, True, True, False]
+
+
+def test_every_figure_shows_in_jupyterlab():
+    outputs = [
+        o
+        for path in chapters().values()
+        for c in read_notebook(path).cells
+        for o in c.get("outputs", [])
+    ]
+    figures = [o.data for o in outputs if 'class="chart"' in o.data["text/markdown"]]
+    assert len(figures) > 10
+    assert all(figure["application/vnd.plotly.v1+json"]["data"] for figure in figures)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [({"k_gird": [4]}, "unknown name"), ({"inner_groups": "5"}, "valid integer")],
+)
+def test_plain_papermill_refuses_bad_parameters_too(parameters, message):
+    with pytest.raises(papermill.PapermillExecutionError, match=message):
+        papermill.execute_notebook(
+            chapters()["pooling"], None, {"study": "simulated"} | parameters, progress_bar=False
+        )
