@@ -7,11 +7,10 @@ project:
 
 book:
   title: Held Out
-  description: What helps an internet-censorship classifier in countries it has never seen?
   search: true
   page-navigation: true
   page-footer:
-    left: >-
+    center: >-
       Code: MIT. Results made from OONI's data (© OONI): CC BY-NC-SA 4.0.
       This site sets no cookie and contacts no other host.
   chapters:
@@ -53,9 +52,10 @@ format:
     tbl-cap-location: top
     number-depth: 1
     toc-depth: 2
+    toc-title: On this page
     notebook-links: false
     link-external-icon: false
     grid:
-      body-width: 860px
+      body-width: 900px
       sidebar-width: 240px
       margin-width: 220px

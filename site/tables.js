@@ -1,5 +1,6 @@
 // Long tables sort by a click on a heading. Wide ones scroll, by keyboard too.
 const SORTABLE_FROM_ROWS = 10;
+const SCROLLING_FROM_ROWS = 30;
 
 function sortKey(cell) {
   const text = cell.textContent.trim();
@@ -23,7 +24,9 @@ function sortBy(heading) {
 
 for (const table of document.querySelectorAll("main table")) {
   table.tabIndex = 0;
-  if (table.tBodies[0].rows.length < SORTABLE_FROM_ROWS) continue;
+  const rows = table.tBodies[0].rows.length;
+  table.classList.toggle("long", rows >= SCROLLING_FROM_ROWS);
+  if (rows < SORTABLE_FROM_ROWS) continue;
   for (const heading of table.tHead.rows[0].cells) {
     const button = document.createElement("button");
     button.className = "sort";

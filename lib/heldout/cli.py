@@ -79,7 +79,8 @@ def report(
         os.environ["HELDOUT_SCHEDULER"] = scheduler
     page = build.run()
     print(
-        f"Built {page}. To read it: python3 -m http.server --bind 127.0.0.1 -d {shlex.quote(str(page.parent))}"
+        f"Built {page}. To read it: python3 -m http.server --bind 127.0.0.1 -d "
+        f"{shlex.quote(str(page.parent))}"
     )
 
 

@@ -20,4 +20,4 @@ def explain(error: "ValidationError") -> str:
         + (": " if problem["loc"] else "")
         + ("unknown name" if problem["type"] == "extra_forbidden" else problem["msg"])
         for problem in error.errors()
-    )
+    ).replace("Value error, ", "")

@@ -173,9 +173,10 @@ def _read_study_file(path: Path) -> dict[str, Any]:
         settings = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise HeldOutError(f"{path}: not valid TOML: {error}") from None
-    if settings.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+    version = settings.get("format_version")
+    if isinstance(version, int) and version != FORMAT_VERSION:
         raise HeldOutError(
-            f"{path}: format_version {settings['format_version']!r} is not one that this release "
+            f"{path}: format_version {version} is not one that this release "
             f"reads ({FORMAT_VERSION}). Upgrade heldout."
         )
     return settings

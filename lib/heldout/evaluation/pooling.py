@@ -59,7 +59,7 @@ class PoolingFolds:
         for group, held_out in self.outer.groupby("group"):
             inner = self.inner[group]
             mean_f1 = _mean_f1_of(inner)
-            k = max(k_grid, key=lambda k: mean_f1(_blend(inner, method, k) >= DEFAULT))  # noqa: B023
+            k = max(k_grid, key=lambda k: mean_f1(_blend(inner, method, k) >= DEFAULT))
             threshold = DEFAULT
             if method.threshold == "learned":
                 blended = _blend(inner, method, k)

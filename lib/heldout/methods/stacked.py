@@ -106,7 +106,7 @@ class Stack:
 def epochs_of_batches(
     row_sets: Sequence[NDArray[np.intp]], epochs: int, batch: int, rng: np.random.Generator
 ) -> Iterator[NDArray[np.intp]]:
-    """For each epoch, (steps, copies, batch) row numbers. A short set is topped up from its start."""
+    """For each epoch, (steps, copies, batch) row numbers. A short set starts over."""
     steps = -(-max(map(len, row_sets)) // batch)
     for _ in range(epochs):
         orders = [np.resize(rng.permutation(rows), (steps, batch)) for rows in row_sets]

@@ -42,7 +42,8 @@ def _jump(tested: np.ndarray, blocked: np.ndarray, grid: Grid) -> str | None:
         return None
     return (
         f"its anomaly rate jumps by {_JUMP * 100:.0f} points or more in {jumped[days[0]]} of "
-        f"{seen[days[0]]} countries at once on {grid.first_day + pd.Timedelta(days=days[0]):%Y-%m-%d}"
+        f"{seen[days[0]]} countries at once on "
+        f"{grid.first_day + pd.Timedelta(days=days[0]):%Y-%m-%d}"
     )
 
 

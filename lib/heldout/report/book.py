@@ -1,7 +1,6 @@
 """Builds one study's book: execute the chapters, write what follows from them, render, install."""
 
 import json
-import os
 import shutil
 import sys
 import tempfile
@@ -16,21 +15,21 @@ from urllib.parse import quote
 
 import nbformat
 import yaml
+from jupyter_client import KernelManager
 
 from heldout.errors import HeldOutError, Unsupported
 from heldout.files import sha256, write_whole
 from heldout.fingerprint import fingerprint
 from heldout.paths import PACKAGE, ROOT, committed_results
 from heldout.report.chapter import RESULTS_VARIABLE, Chapter
-from heldout.report.classifier import MODEL_FILE
 from heldout.report.endpoints import endpoints
-from heldout.report.execute import execute, placeholder
+from heldout.report.execute import execute, placeholder, running_kernel
 from heldout.report.front_page import front_page
 from heldout.report.install import install, read_manifest, refuse_to_overwrite
 from heldout.report.model_card import model_card
 from heldout.report.parameters import book_settings, chapters, check_parameters, open_study
 from heldout.report.quarto import find_quarto, render
-from heldout.report.results import Result, read_results, write_result
+from heldout.report.results import Result, read_results, read_versioned, write_result
 from heldout.sources.download import is_downloaded
 
 PUBLISHED_STUDY = "ooni-2022"
@@ -44,15 +43,11 @@ def _tell(message: str) -> None:
 
 
 @contextmanager
-def _environment(**variables: str) -> Iterator[None]:
-    """For the kernels, which inherit this process's environment."""
-    before = dict(os.environ)
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
+def _timed(announcement: str, name: str) -> Iterator[None]:
+    _tell(announcement)
+    started = time.perf_counter()
+    yield
+    _tell(f"  {name} took {time.perf_counter() - started:.1f} s")
 
 
 @dataclass
@@ -88,8 +83,8 @@ class Build:
             found = read_results(results)
             ordered = {name: found[name] for name in chapters()}
             self._prepare(project, ordered)
-            _tell("Rendering")
-            render(quarto, project)
+            with _timed("Rendering", "Quarto"):
+                render(quarto, project)
             site = project / "_book"
             shutil.copytree(results, site / "results", dirs_exist_ok=True)
             for path, content in endpoints(ordered).items():
@@ -99,7 +94,8 @@ class Build:
 
     def _copy_committed(self, project: Path) -> dict[str, str]:
         _tell(
-            f"The data of {PUBLISHED_STUDY} is not here, so its book is rendered from the committed "
+            f"The data of {PUBLISHED_STUDY} is not here, so its book is rendered from the "
+            "committed "
             "notebooks, not executed. `make data` or `heldout download` fetches it."
         )
         shutil.copytree(committed_results(PUBLISHED_STUDY), project / "results", dirs_exist_ok=True)
@@ -131,48 +127,45 @@ class Build:
         }
 
     def _execute(self, project: Path) -> dict[str, str]:
-        signatures, results = self._signatures(), project / "results"
-        earlier = read_manifest(self.folder)["signatures"] if self.only else {}
-        earlier_results = read_results(self.folder / "results") if earlier else {}
-        for name, source in chapters().items():
-            target = project / "notebooks" / source.name
-            kept = self.folder / "notebooks" / source.name
-            if self.only and name not in self.only:
-                if name not in earlier:
+        """Fill the project's notebooks and results. Returns the signatures of those that ran."""
+        signatures = self._signatures()
+        earlier = read_manifest(self.folder)["signatures"]
+        with running_kernel(**{RESULTS_VARIABLE: str(project / "results")}) as kernel:
+            for name in chapters():
+                asked_for = name in self.only or not self.only
+                if not asked_for and name not in earlier:
                     self._leave_empty(name, _NOT_BUILT, project)
                     del signatures[name]
-                    continue
-                # A chapter that is out of date, or that quotes the others, runs again.
-                is_whole = kept.is_file() and name in earlier_results
-                if (
-                    is_whole
-                    and earlier[name] == signatures[name]
-                    and not earlier_results[name].get("summarises")
+                elif (
+                    asked_for or earlier[name] != signatures[name] or not self._keep(name, project)
                 ):
-                    shutil.copyfile(kept, target)
-                    write_result(results, earlier_results[name])
-                    if name == "baseline" and (self.folder / "results" / MODEL_FILE).is_file():
-                        write_whole(
-                            results / MODEL_FILE,
-                            (self.folder / "results" / MODEL_FILE).read_bytes(),
-                        )
-                    continue
-            _tell(f"Running {name}")
-            started = time.perf_counter()
-            try:
-                with _environment(
-                    **{RESULTS_VARIABLE: str(results), "JUPYTER_PREFER_ENV_PATH": "1"}
-                ):
-                    nbformat.write(execute(source, self._parameters(name)), target)
-                _tell(f"  {name} took {time.perf_counter() - started:.1f} s")
-            except Unsupported as lack:
-                _tell(f"  {name} has no results: {lack}")
-                self._leave_empty(name, str(lack), project)
-            if not (results / f"{name}.json").exists():
-                raise HeldOutError(
-                    f"{source.name} stored no result: end it with chapter.finish(...)."
-                )
+                    self._run_chapter(name, project, kernel)
         return signatures
+
+    def _keep(self, name: str, project: Path) -> bool:
+        """Carry a chapter over from the last build, unless it quotes others or a file is gone."""
+        files = [Path("notebooks", f"{name}.ipynb"), Path("results", f"{name}.json")]
+        if not all((self.folder / file).is_file() for file in files):
+            return False
+        result = read_versioned(self.folder / files[1])
+        files += [Path("results", file) for file in result.get("files", [])]
+        if result.get("summarises") or not all((self.folder / file).is_file() for file in files):
+            return False
+        for file in files:
+            write_whole(project / file, (self.folder / file).read_bytes())
+        return True
+
+    def _run_chapter(self, name: str, project: Path, kernel: KernelManager) -> None:
+        source = chapters()[name]
+        try:
+            with _timed(f"Running {name}", name):
+                notebook = execute(source, self._parameters(name), kernel)
+            nbformat.write(notebook, project / "notebooks" / source.name)
+        except Unsupported as lack:
+            _tell(f"  {name} has no results: {lack}")
+            self._leave_empty(name, str(lack), project)
+        if not (project / "results" / f"{name}.json").exists():
+            raise HeldOutError(f"{source.name} stored no result: end it with chapter.finish(...).")
 
     def _leave_empty(self, name: str, reason: str, project: Path) -> None:
         source = chapters()[name]

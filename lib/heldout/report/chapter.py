@@ -16,6 +16,7 @@ from IPython.display import display
 from heldout.evaluation.bootstrap import Bootstrap, Estimate
 from heldout.evaluation.gates import Gate
 from heldout.evaluation.metrics import Scores
+from heldout.files import write_whole
 from heldout.fingerprint import versions
 from heldout.panel.build import build_panel
 from heldout.panel.table import Panel
@@ -38,7 +39,8 @@ def say(markdown: str) -> None:
 def _injected_names(namespace: Mapping[str, Any]) -> list[str]:
     """What papermill assigned. It only warns of a name that the notebook does not declare."""
     cells = [cell for cell in namespace.get("In", []) if cell.startswith("# Parameters\n")]
-    lines = [line for cell in cells for line in ast.parse(cell).body]
+    # A build's chapters share a kernel, whose history also holds the earlier chapters' cells.
+    lines = ast.parse(cells[-1]).body if cells else []
     return [ast.unparse(line.targets[0]) for line in lines if isinstance(line, ast.Assign)]
 
 
@@ -51,7 +53,7 @@ class Chapter:
         self._source, self._changes = namespace["study"], namespace["changes"]
         self.study = open_study(self._source, self._changes)
         folder = os.environ.get(RESULTS_VARIABLE)
-        self.results_folder = Path(folder) if folder else None
+        self._results_folder = Path(folder) if folder else None
         self._result: Result = {"metrics": {}, "tables": {}}
 
     @cached_property
@@ -79,11 +81,17 @@ class Chapter:
     def other_results(self) -> dict[str, Result]:
         """The finished chapters of this study, from this build or else as committed."""
         self._result["summarises"] = True
-        found = read_results(self.results_folder or committed_results(self.study.name))
+        found = read_results(self._results_folder or committed_results(self.study.name))
         return {name: result for name, result in found.items() if "metrics" in result}
 
     def record(self, **metrics: Any) -> None:
         self._result["metrics"] |= as_json(metrics)
+
+    def attach(self, path: Path, content: str) -> None:
+        """Store a file beside the result."""
+        self._result.setdefault("files", []).append(path.as_posix())
+        if self._results_folder:
+            write_whole(self._results_folder / path, content)
 
     def table(
         self, name: str, table: pd.DataFrame, caption: str, kind: str | None = None, digits: int = 2
@@ -96,7 +104,8 @@ class Chapter:
         label = f"{self.name}-{name}".replace("_", "-")
         link = tables.download_link(values.assign(**{"Kind of data": kinds[0]}), label)
         say(
-            f"{tables.pipe_table(table, digits)}\n\n: {caption} {text.badges(kinds)} {{#tbl-{label}}}\n\n{link}"
+            f"{tables.pipe_table(table, digits)}\n\n: {caption} {text.badges(kinds)} "
+            f"{{#tbl-{label}}}\n\n{link}"
         )
 
     def figure(
@@ -109,44 +118,44 @@ class Chapter:
         # JupyterLab draws the first of these, and Quarto takes the second.
         display({"application/vnd.plotly.v1+json": spec, "text/markdown": block}, raw=True)
 
-    def answer(self, markdown: str, lesson: str = "", limit: str = "") -> None:
-        """The chapter's conclusion, which the book lifts to the top of the page.
-
-        `lesson` and `limit` are its sentences on the front page.
-        """
-        self._result |= {"answer": markdown, "lesson": lesson, "limit": limit}
+    def answer(self, markdown: str) -> None:
+        """The chapter's conclusion, which the book lifts to the top of the page."""
+        self._result["answer"] = markdown
         say(f'<div class="verdict">\n\n{markdown}\n\n</div>')
 
     def verdict(
         self,
-        title: str,
         gate: Gate,
+        explanation: str,
+        *,
+        title: str,
+        idea: str,
         key_name: str,
         key: Estimate,
-        explanation: str,
         in_points: bool = True,
         aside: str = "",
     ) -> None:
-        """Open a finding with our verdict beside the published one, and put it on the front page."""
+        """Open a finding with our verdict beside the published one.
+
+        The keywords make its row on the front page: what it is, and its key number.
+        """
         theirs = PUBLISHED.get(self.name, {}).get("promoted")
-        ours = text.verdict(gate.promoted, gate.close)
-        key_text = tables.shown(tables.gain(key) if in_points else key, 2)
-        finding = {
-            "title": title,
-            "published": theirs,
-            "key_name": key_name,
-            "key": key,
-            "key_text": key_text,
-            "aside": aside,
-        }
+        key_text = text.change(key) if in_points else text.with_interval(key)
+        finding = {"title": title, "idea": idea, "published": theirs, "key": key}
+        finding["key_text"] = f"{key_name}: {key_text}. {aside}".strip()
         self._result |= as_json({"gate": gate, "finding": finding})
+        ours = text.mark(self.study.kind, text.verdict(gate.promoted, gate.close))
         beside = (
-            "" if theirs is None else f"Published verdict: {text.published(text.verdict(theirs))}. "
+            "" if theirs is None else f" Published verdict: {text.published(text.verdict(theirs))}."
         )
         self.answer(
-            f"**Our verdict: {text.mark(self.study.kind, ours)}.** {beside}The same verdict comes out in "
+            f"**Our verdict: {ours}.**{beside} Ours comes out the same in "
             f"{text.percent(gate.support)} of resamples of the countries.\n\n{explanation}"
         )
+
+    def front_page(self, **sentences: str) -> None:
+        """Sentences for the front page: its `short_answer`, its main `limit`, or a `lesson`."""
+        self._result["front_page"] = sentences
 
     def gate(self, gate: Gate, name: str = "gate", caption: str = "The gate.") -> None:
         self.table(
@@ -183,9 +192,9 @@ class Chapter:
             caveats = [*caveats, "The data is simulated, and says nothing about any real country."]
         say("## Caveats\n\n" + "\n".join(f"- {caveat}" for caveat in caveats))
         say(self._rerun_section())
-        if self.results_folder:
+        if self._results_folder:
             write_result(
-                self.results_folder, self.provenance() | {"caveats": list(caveats)} | self._result
+                self._results_folder, self.provenance() | {"caveats": list(caveats)} | self._result
             )
 
     def provenance(self) -> Result:
@@ -211,8 +220,10 @@ class Chapter:
         settings = ", ".join(f"{name} = {json.dumps(value)}" for name, value in self.params.items())
         return (
             "## Rerun this chapter\n\n"
-            f'<a href="{self.name}.ipynb" download data-noresolveinput="true">Download the notebook</a>, '
-            f'or run:\n\n<pre class="command"><code>{text.escape(shlex.join(words))}</code></pre>\n\n'
+            f'<a href="{self.name}.ipynb" download data-noresolveinput="true">Download the '
+            "notebook</a>, "
+            "or run:\n\n<pre "
+            f'class="command"><code>{text.escape(shlex.join(words))}</code></pre>\n\n'
             f"Study: {text.escape(self.study.title)}, seed {self.study.seed}. "
             + (
                 f"Add `-p NAME=VALUE` to change any of: {text.escape(settings)}."

@@ -31,7 +31,8 @@ def describe(report: dict[str, Any]) -> str:
         "table": "from the table",
     }
     lines = [
-        f"Rows       {report['rows']:,} country-days ({report['kind']}), {' to '.join(report['dates']) or 'no dates'}",
+        f"Rows       {report['rows']:,} country-days ({report['kind']}), "
+        f"{' to '.join(report['dates']) or 'no dates'}",
         f"Labelled   {report['labelled']:,} ({origin[report['labels']]})",
         f"Positives  {report['positives']:,}",
         f"Countries  {report['countries']:,} with a labelled row",

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from heldout.errors import HeldOutError
-from heldout.files import write_whole
 from heldout.methods.boosting import Booster, Trees
 from heldout.methods.thresholds import DEFAULT
 from heldout.panel.table import Panel
@@ -62,7 +61,7 @@ class StoredClassifier:
         except (KeyError, TypeError, ValueError) as error:
             raise HeldOutError(f"{found[0]}: not a whole model ({error}).") from None
 
-    def write(self, folder: Path) -> None:
+    def to_json(self) -> str:
         model = self.trees.model.model_to_string()
         stored = {
             "format_version": FORMAT_VERSION,
@@ -74,7 +73,7 @@ class StoredClassifier:
             "sha256": _checksum(model),
             "lightgbm": model.split("\n"),
         }
-        write_whole(folder / MODEL_FILE, json.dumps(stored, indent=1) + "\n")
+        return json.dumps(stored, indent=1) + "\n"
 
     def score(self, panel: Panel) -> pd.DataFrame:
         if missing := [name for name in self.features if name not in panel.features]:

@@ -37,10 +37,16 @@ def country_cards(
 
 
 def _facts(counts: pd.Series, found: Mapping[str, Any]) -> Iterator[str]:
-    yield f"**Days:** {counts['rows']} with tests, {counts['labelled']} labelled, {counts['positives']} positive."
+    yield (
+        f"**Days:** {counts['rows']} with tests, {counts['labelled']} labelled, "
+        f"{counts['positives']} positive."
+    )
     enough = counts["positives"] >= FEW_POSITIVES
     if held_out := found["baseline"]:
-        line = f"**Baseline, held out:** positives found, {held_out['hits']}; false alarms, {held_out['false_alarms']}."
+        line = (
+            f"**Baseline, held out:** positives found, {held_out['hits']}; false alarms, "
+            f"{held_out['false_alarms']}."
+        )
         if counts["positives"]:
             interval = f"{text.number(held_out['f1_low'])} to {text.number(held_out['f1_high'])}"
             line += (
@@ -63,7 +69,9 @@ def _facts(counts: pd.Series, found: Mapping[str, Any]) -> Iterator[str]:
             if rate["observed"] is None
             else f"observed {rate['observed']:.1%}"
         )
-        yield f"**Long-run block rate:** predicted {estimate} (90% interval {low} to {high}); {seen}."
+        yield (
+            f"**Long-run block rate:** predicted {estimate} (90% interval {low} to {high}); {seen}."
+        )
 
 
 def _caveat(counts: pd.Series) -> str:

@@ -87,6 +87,13 @@ def curves(
     traces = []
     for place, (name, values) in enumerate(series.items()):
         y, bars, ends = _whiskers(list(values.values()), scale)
+        # On a crowded line only some whiskers are drawn. Hovering shows every interval.
+        for side in ("array", "arrayminus"):
+            every = len(values) // 8 or 1
+            bars[side] = [
+                reach * (n % every == 0 or n >= len(values) - 2) if reach else reach
+                for n, reach in enumerate(bars[side])
+            ]
         traces.append(
             go.Scatter(
                 x=_floats(list(values)),
@@ -138,6 +145,7 @@ def country_scatter(
     tails: Tails,
     y_range: tuple[pd.Series, pd.Series] | None = None,
     diagonal: bool = False,
+    log_x: bool = False,
 ) -> go.Figure:
     """A dot for each country, its shape and colour showing its tail."""
     traces = []
@@ -147,7 +155,9 @@ def country_scatter(
             x=_floats(x[codes]),
             y=_floats(y[codes]),
             text=[country_name(code) for code in codes],
-            hovertemplate=f"%{{text}}<br>{x_title}: %{{x:.3~r}}<br>{y_title}: %{{y:.3~r}}<extra></extra>",
+            hovertemplate=(
+                f"%{{text}}<br>{x_title}: %{{x:.3~r}}<br>{y_title}: %{{y:.3~r}}<extra></extra>"
+            ),
             name=name,
             mode="markers",
             marker={"symbol": SYMBOLS[place], "size": 8, "opacity": 0.8},
@@ -159,6 +169,8 @@ def country_scatter(
             trace.error_y = _whiskers(ranges, 1)[1] | faint
         traces.append(trace)
     figure = _figure(traces, x_title, y_title)
+    if log_x:
+        figure.update_xaxes(type="log", tickvals=[1, 3, 10, 30, 100, 300, 1000, 3000])
     if diagonal:
         end = float(max(x.max(), y.max()))
         line = {"color": GREY, "dash": "dot", "width": 1}

@@ -12,8 +12,8 @@ from heldout.report.tables import Cell, download_link, pipe_table, plain
 def front_page(results: Mapping[str, Result]) -> str:
     """`results` is in the book's order."""
     study = next(iter(results.values()))["study"]
-    lessons = {name: result["lesson"] for name, result in results.items() if result.get("lesson")}
-    limit = " ".join(result["limit"] for result in results.values() if result.get("limit"))
+    lessons = _sentences(results, "lesson")
+    limit = " ".join(_sentences(results, "limit").values())
     parts = [
         "::: {.lead-grid}\n::: {.lead-text}",
         _short_answer(results),
@@ -28,10 +28,19 @@ def front_page(results: Mapping[str, Result]) -> str:
             for name, lesson in lessons.items()
         ),
         _missing(results),
-        f"This book's study: {text.escape(study['title'])}"
-        + (f", {study['first_day']} to {study['last_day']}." if "first_day" in study else "."),
+        f"This book's study is *{text.escape(study['title'])}*"
+        + (
+            f". Its days run from {study['first_day']} to {study['last_day']}."
+            if "first_day" in study
+            else "."
+        ),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _sentences(results: Mapping[str, Result], role: str) -> dict[str, str]:
+    found = {name: result.get("front_page", {}).get(role) for name, result in results.items()}
+    return {name: sentence for name, sentence in found.items() if sentence}
 
 
 def _effects(results: Mapping[str, Result]) -> dict[str, dict[str, float]]:
@@ -43,27 +52,22 @@ def _effects(results: Mapping[str, Result]) -> dict[str, dict[str, float]]:
 
 def _short_answer(results: Mapping[str, Result]) -> str:
     findings = [result for result in results.values() if "finding" in result]
+    passed = [
+        result["finding"]["title"].lower() + (", narrowly" if result["gate"]["close"] else "")
+        for result in findings
+        if result["gate"]["promoted"]
+    ]
     if not findings:
-        return "**No finding has been tested in this book.** The list below says why."
-
-    def titles(promoted: bool) -> list[str]:
-        chosen = [result for result in findings if result["gate"]["promoted"] == promoted]
-        return [
-            r["finding"]["title"].lower() + (" (narrowly)" if r["gate"]["close"] else "")
-            for r in chosen
-        ]
-
-    passed, failed = titles(True), titles(False)
-    outcome = [f"{text.listing(passed)} passed"] if passed else []
-    outcome += [f"{text.listing(failed)} failed"] if failed else []
-    helped = [name[0].lower() + name[1:] for name, e in _effects(results).items() if e["sign"] > 0]
-    day_by_day = (
-        f"Day by day, only this clearly helped: {'; '.join(helped)}."
-        if helped
-        else "Day by day, nothing that we tried clearly helped."
-    )
-    return f"**The short answer.** Against the bars set for them, {' while '.join(outcome)}. " + (
-        day_by_day if _effects(results) else ""
+        opening = "No finding has been tested in this book. The list below says why."
+    elif not passed:
+        opening = "No idea passed its test."
+    else:
+        opening = (
+            f"{'One idea' if len(passed) == 1 else f'{len(passed)} ideas'} passed: "
+            f"{'; '.join(passed)}."
+        )
+    return " ".join(
+        ["**The short answer.**", opening, *_sentences(results, "short_answer").values()]
     )
 
 
@@ -79,8 +83,8 @@ def _effects_figure(results: Mapping[str, Result], kind: str) -> str:
         for name, (value, low, high) in ranges.items()
     )
     caption = (
-        "Right of zero beats the plain classifier. F1 scores how well censored days are found, "
-        f"out of 100 points; lines are 95% intervals. {text.badges([kind])}"
+        "F1 scores how well censored days are found, out of 100. Right of zero beats the plain "
+        f"classifier. Lines are 95% intervals. {text.badges([kind])}"
     )
     return theme.figure_block(theme.specification(figure, kind), "story", caption, alt)
 
@@ -91,24 +95,24 @@ def _findings_table(results: Mapping[str, Result], kind: str) -> str:
         if finding := result.get("finding"):
             ours = text.verdict(result["gate"]["promoted"], result["gate"]["close"])
             theirs = "none" if finding["published"] is None else text.verdict(finding["published"])
-            key = finding["key"]
+            link = f"[{finding['title']}](notebooks/{name}.ipynb)"
             rows.append(
                 {
-                    "Finding": Cell(
-                        f"[{finding['title']}](notebooks/{name}.ipynb)", finding["title"]
+                    "Idea": Cell(
+                        f'{link} <span class="interval">{finding["idea"]}</span>', finding["title"]
                     ),
-                    "Published verdict": Cell(text.published(theirs), theirs),
+                    "Published": Cell(text.published(theirs), theirs),
                     "Our verdict": Cell(text.mark(kind, ours), ours),
-                    "Key number, with its 95% interval": Cell(
-                        f"{finding['key_name']}: {finding['key_text']} {finding['aside']}",
-                        f"{finding['key_name']}: {key['value']} ({key['low']} to {key['high']})",
-                    ),
+                    "Key number (95% interval)": finding["key_text"],
                 }
             )
     if not rows:
         return ""
     table = pd.DataFrame(rows)
-    caption = f"*Promoted* means that an idea cleared every bar of its test, or *gate*. {text.badges(['published', kind])}"
+    caption = (
+        "*Promoted* means that an idea cleared every bar of its test, or *gate*. "
+        f"{text.badges(['published', kind])}"
+    )
     return (
         f"::: {{.findings}}\n{pipe_table(table)}\n\n: {caption} {{#tbl-findings}}\n:::\n\n"
         + download_link(plain(table).assign(**{"Kind of data": kind}), "findings")

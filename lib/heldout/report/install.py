@@ -34,7 +34,8 @@ def refuse_to_overwrite(out: Path, files: Iterable[str]) -> None:
             in_the_way.append(target)
         if in_the_way:
             raise HeldOutError(
-                f"{in_the_way[0]} is in the book's way, and no build wrote it. Move it, or choose another --out."
+                f"{in_the_way[0]} is in the book's way, and no build wrote it. Move it, or choose "
+                "another --out."
             )
 
 

@@ -17,12 +17,14 @@ def model_card(result: Result) -> str:
         "Gradient-boosted trees that score a country-day for signs of censorship. Use it to",
         "rank days for a person to look at, never as proof that a government blocked anything.",
         "",
-        f"- **Data:** {text.escape(study['title'])} ({study['kind']}), {study['first_day']} to {study['last_day']}.",
+        f"- **Data:** {text.escape(study['title'])} ({study['kind']}), {study['first_day']} to "
+        f"{study['last_day']}.",
         f"- **Labels from:** {study['labels']}.",
         f"- **Features:** {text.escape(', '.join(result['metrics']['features']))}.",
         f"- **Output:** a score from 0 to 1, flagged from {DEFAULT}. Classes are balanced in",
         "  training, so the score is not a probability.",
-        f"- **Format:** version {FORMAT_VERSION}; LightGBM's text form inside JSON. Reading it runs no code.",
+        f"- **Format:** version {FORMAT_VERSION}; LightGBM's text form inside JSON. Reading it "
+        "runs no code.",
         "",
         "## Skill in countries left out of training",
         "",

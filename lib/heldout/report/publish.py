@@ -14,7 +14,7 @@ from heldout.errors import HeldOutError
 from heldout.files import write_whole
 from heldout.paths import ROOT, committed_results
 from heldout.report.book import PUBLISHED_STUDY, SUMMARY, Build
-from heldout.report.execute import INJECTED, read_notebook
+from heldout.report.execute import INJECTED, read_notebook, renumber
 from heldout.report.front_page import front_page
 from heldout.report.parameters import chapters
 from heldout.report.results import Result, read_results, write_result
@@ -34,12 +34,9 @@ def with_headlines(readme: str, results: Mapping[str, Result]) -> str:
     ]
     for result in results.values():
         if finding := result.get("finding"):
-            key = re.sub("<span[^>]*>(.*?)</span>", r"(\1)", finding["key_text"])
             theirs = "none" if finding["published"] is None else verdict(finding["published"])
             ours = verdict(result["gate"]["promoted"], result["gate"]["close"])
-            rows.append(
-                f"| {finding['title']} | {theirs} | {ours} | {finding['key_name']}: {key}. {finding['aside']} |"
-            )
+            rows.append(f"| {finding['title']} | {theirs} | {ours} | {finding['key_text']} |")
     return re.sub(r"(?m)^\| Finding \|.*\n(\|.*\n)*", lambda _: "\n".join(rows) + "\n", readme)
 
 
@@ -55,8 +52,7 @@ def publish(book: Path) -> None:
     for name, path in chapters().items():
         notebook = read_notebook(book / "notebooks" / path.name)
         notebook.cells = [cell for cell in notebook.cells if cell.id != INJECTED]
-        for count, cell in enumerate((c for c in notebook.cells if c.cell_type == "code"), 1):
-            cell.execution_count = count
+        renumber(notebook)
         write_whole(path, nbformat.writes(notebook) + "\n")
         write_result(models, results[name] | {"outputs_sha256": outputs_digest(notebook)})
     write_whole(ROOT / SUMMARY, front_page(results))

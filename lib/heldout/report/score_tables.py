@@ -32,14 +32,16 @@ def gains_table(pairs: dict[str, tuple[Scores, Scores]], title: str = "Compariso
 def gate_table(gate: Gate) -> pd.DataFrame:
     def row(role: str, condition: Condition, is_published: bool = False) -> dict[str, Any]:
         bar = text.number(condition.bar, 0 if isinstance(condition.bar, int) else 3)
-        wording = f"{'above' if condition.strictly else 'at least'} {bar}"
+        wording = f"{'&gt;' if condition.strictly else '≥'}&nbsp;{bar}"
         value: Any = condition.value
         if isinstance(condition.bar, int) and not condition.strictly:
             value = Cell(shown(value, 0), value)
         return {
             "Gate": role,
             "Condition": condition.name,
-            "Bar": Cell(text.published(wording) if is_published else wording, condition.bar),
+            "Bar": Cell(text.published(wording), condition.bar, "published")
+            if is_published
+            else Cell(wording, condition.bar),
             "Value": value,
             "Holds": condition.holds,
         }
@@ -60,7 +62,10 @@ def f1_cell(counts: pd.Series) -> Cell:
     interval = interval_note(text.number(counts["f1_low"]), text.number(counts["f1_high"]))
     if counts["positives"] >= FEW_POSITIVES:
         return Cell(text.number(counts["f1"]) + interval, counts["f1"])
-    found = f"{counts['hits']:.0f} of {counts['positives']:.0f} found, {counts['false_alarms']:.0f} false"
+    found = (
+        f"{counts['hits']:.0f}/{counts['positives']:.0f} found, "
+        f"{counts['false_alarms']:.0f}&nbsp;false"
+    )
     return Cell(f'<span data-sort="{counts["f1"]:.3f}">{found}</span>{interval}', counts["f1"])
 
 

@@ -24,7 +24,7 @@ def find_baseline(source: str) -> StoredClassifier:
 
 
 def score_days(data: Study, model: StoredClassifier) -> pd.DataFrame:
-    """Features follow the model's own rule and kind of label, whatever the new data's study says."""
+    """Features follow the model's own rule and kind of label, not the new data's."""
     panel = build_panel(read_inputs(data), model.rule, model.label_source)
     if panel.rows.empty:
         raise HeldOutError("No country-day has enough Web Connectivity tests to be scored.")

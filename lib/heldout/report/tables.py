@@ -23,7 +23,9 @@ class Cell:
 
 
 def interval_note(low: str, high: str, note: str = "") -> str:
-    return f' <span class="interval">{low} to {high}{note}</span>'
+    # A dash between signed numbers would read as a minus.
+    span = f"{low}\u2013{high}" if low[0].isdigit() and high[0].isdigit() else f"{low} to {high}"
+    return f' <span class="interval"><span class="ends">{span}</span>{note}</span>'
 
 
 def gain(difference: Estimate) -> Cell:
@@ -107,7 +109,10 @@ def pipe_table(table: pd.DataFrame, digits: int = 2) -> str:
 
 def download_link(table: pd.DataFrame, name: str) -> str:
     content = base64.b64encode(to_csv(table).encode("utf-8-sig")).decode()
-    return f'<a class="csv" download="{name}.csv" href="data:text/csv;base64,{content}">Download CSV</a>'
+    return (
+        f'<a class="csv" download="{name}.csv" href="data:text/csv;base64,{content}">Download '
+        "CSV</a>"
+    )
 
 
 def rows_of(rows: dict[Any, dict[str, Any]], title: str) -> pd.DataFrame:

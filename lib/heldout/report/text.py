@@ -20,7 +20,7 @@ def escape(text: object) -> str:
     )
 
 
-def number(value: float | Estimate, digits: int = 2, signed: bool = False) -> str:
+def number(value: float | Estimate | None, digits: int = 2, signed: bool = False) -> str:
     value = value.value if isinstance(value, Estimate) else value
     if value is None or math.isnan(value):
         return UNDEFINED
@@ -33,9 +33,12 @@ def percent(share: float | Estimate) -> str:
     return text if text == UNDEFINED else f"{text}%"
 
 
-def points(change: float, signed: bool = True) -> str:
+def points(change: float | None, signed: bool = True) -> str:
     """A difference between scores on a 0 to 1 scale, in hundredths."""
-    return number(100 * change, 1, signed)
+    if change is None:
+        return UNDEFINED
+    # Which side of zero an interval ends on decides its reading, so that must not round away.
+    return number(100 * change, 2 if 0.00005 < abs(change) < 0.0005 else 1, signed)
 
 
 def with_interval(estimate: Estimate, digits: int = 2) -> str:

@@ -37,7 +37,9 @@ def _read(cell: str, order: str) -> datetime:
                 return first
     except (ValueError, KeyError, OverflowError):
         pass
-    raise ValueError(f"{cell!r} is not a date. Write dates as YYYY-MM-DD")
+    # Day 1 of a spreadsheet is in 1900 or in 1904, and the file does not say which.
+    cause = ", but a spreadsheet's day number" if re.fullmatch(r"\d{5}(\.\d+)?", text) else ""
+    raise ValueError(f"{cell!r} is not a date{cause}. Write dates as YYYY-MM-DD")
 
 
 def _readings(cells: Sequence[str], order: str) -> list[datetime]:

@@ -31,6 +31,10 @@ def data_files(path: Path) -> list[Path]:
 
 
 def _kind(path: Path) -> str:
+    # An export as OONI wrote it is known by its first bytes, however large it is.
+    with path.open("rb") as file:
+        if b"measurement_start_day" in file.read(1000):
+            return "exports"
     sheet = read_sheet(path, header_only=True)
     if sheet.find("measurement_start_day"):
         return "exports"

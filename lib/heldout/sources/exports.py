@@ -106,7 +106,7 @@ def _read_export(sheet: Sheet, numbering: dict[str, dict[str, int]]) -> dict[str
     series = np.full(len(sheet), number("series", UNCATEGORISED), "i4")
     for column, spell in (("category_code", _category), ("test_name", _test)):
         if title := sheet.find(column):
-            named = sheet.parse(title, lambda cell, f=spell: number("series", f(cell)), "i4")  # type: ignore[misc]
+            named = sheet.parse(title, lambda cell, f=spell: number(("series"), f(cell)), "i4")  # type: ignore[misc]
             series = np.where(named == number("series", UNCATEGORISED), series, named)
             _refuse_cut_name(sheet, title)
 
@@ -184,10 +184,15 @@ def _once(
         clashes = versions[versions.duplicated(key, keep=False)].sort_values(key, kind="stable")
         if len(clashes):
             one, other = clashes.iloc[0], clashes.iloc[1]
+            advice = (
+                "Is the column that tells them apart missing, such as category_code or test_name?"
+                if one["file"] == other["file"]
+                else "OONI rescores old measurements: keep one export."
+            )
             raise HeldOutError(
                 f"{paths[one['file']]}, line {one['line']} and {paths[other['file']]}, line "
                 f"{other['line']} disagree about {one['country']}, {one['series']}, on "
-                f"{one['date']:%Y-%m-%d}. OONI rescores old measurements: keep one export."
+                f"{one['date']:%Y-%m-%d}. {advice}"
             )
     return drop(rows, repeated, "repeated row", dropped)
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
@@ -33,6 +33,14 @@ class Inputs:
     incidents: pd.DataFrame | None = None
     regimes: pd.DataFrame | None = None
     dropped: Counter[str] = field(default_factory=Counter)
+
+    def before(self, day: pd.Timestamp) -> "Inputs":
+        """As if the data ended the day before."""
+        counts, table = (
+            None if rows is None else rows[rows["date"] < day].reset_index(drop=True)
+            for rows in (self.counts, self.table)
+        )
+        return replace(self, counts=counts, table=table)
 
     def checksums(self) -> dict[str, str]:
         """Of what was read, not of the bytes, so that any spelling of the same data matches."""

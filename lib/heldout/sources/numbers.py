@@ -60,9 +60,8 @@ def read_number(cell: str, decimal: str) -> float:
 def is_numeric(sheet: Sheet, title: str) -> bool:
     """A column of notes or names holds no numbers; one stray word among numbers is a fault."""
     filled = [cell for cell in sheet.distinct(title)[:200] if cell.casefold() not in MISSING]
-    return any(
-        re.fullmatch(r"[-+]?[\d.,]*\d[\d.,]*(e[-+]?\d+)? ?%?", _tidy(c), re.I) for c in filled
-    )
+    number = r"[-+]?([\d.,]*\d[\d.,]*(e[-+]?\d+)? ?%?|inf(inity)?)"
+    return any(re.fullmatch(number, _tidy(cell), re.I) for cell in filled)
 
 
 def _first_match(sheet: Sheet, title: str, pattern: str, unless: str = "") -> int:

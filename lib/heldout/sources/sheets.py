@@ -5,16 +5,18 @@ import io
 import json
 import re
 import unicodedata
+from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, MutableSequence, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
+from bs4 import UnicodeDammit
 from numpy.typing import NDArray
 
 from heldout.errors import HeldOutError
@@ -22,9 +24,11 @@ from heldout.errors import HeldOutError
 MAX_BYTES = 4 * 2**30
 MAX_PARQUET_CELLS = 200_000_000
 _HEADER_WITHIN_LINES = 50
-_ROWS_A_CHUNK = 50_000
+# Small chunks are gone before the garbage collector walks them.
+_ROWS_A_CHUNK = 500
 
 
+@lru_cache(maxsize=1000)
 def column_key(title: str) -> str:
     """Equal for "Anomaly Count", "anomalyCount" and "anomaly_count"."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", title).casefold())
@@ -111,12 +115,8 @@ def check_size(paths: Sequence[Path]) -> None:
 
 def read_text(path: Path) -> str:
     check_size([path])
-    content = path.read_bytes()
-    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-    text = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1).best()
-    if text is None:
-        raise HeldOutError(f"{path}: not a text file. Save it as CSV in UTF-8.")
-    return str(text).removeprefix("\ufeff")
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+    return text or ""
 
 
 def read_sheet(path: Path, header_only: bool = False) -> Sheet:
@@ -161,7 +161,7 @@ def _read_csv(path: Path, text: str, header_only: bool) -> Sheet:
         islice(stream, above, None), delimiter=separator, skipinitialspace=True, strict=True
     )
     sheet = Sheet(path, separator=separator, ends_in_mid_line=text[-1] not in "\r\n")
-    positions: list[int] = []
+    positions = array("i")
     chunks = []
     try:
         sheet.titles = [title.strip() for title in next(reader)]
@@ -178,7 +178,9 @@ def _read_csv(path: Path, text: str, header_only: bool) -> Sheet:
     return sheet
 
 
-def _data_rows(sheet: Sheet, reader: Any, above: int, positions: list[int]) -> Iterator[list[str]]:
+def _data_rows(
+    sheet: Sheet, reader: Any, above: int, positions: MutableSequence[int]
+) -> Iterator[list[str]]:
     width = len(sheet.titles)
     named_width = max(place for place, title in enumerate(sheet.titles, 1) if title)
     short_line = 0
