@@ -4,13 +4,13 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler
 
 import pytest
-from support import ROOT, heldout, serving
 
 from heldout.panel.build import build_panel
 from heldout.paths import data_folder
 from heldout.sources.download import is_downloaded
 from heldout.sources.inputs import read_inputs
 from heldout.study import Simulator, Study
+from support import ROOT, heldout, serving
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 
-from heldout.sources.simulator import simulate
-
 ROOT = Path(__file__).parents[1]
 HEADER = (
     "anomaly_count,category_code,confirmed_count,failure_count,measurement_count,"
@@ -43,18 +41,6 @@ def write(path, *lines):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(f"{text}\n" for text in lines), encoding="utf-8")
     return path
-
-
-def write_exports(study, folder):
-    """A simulated study's counts, as the files that OONI would give."""
-    raw, _ = simulate(study.simulator, study.rule.categories, study.tail, study.seed)
-    raw = raw.rename(columns={"date": "measurement_start_day"})
-    folder.mkdir(parents=True, exist_ok=True)
-    for (code, is_web), rows in raw.groupby(["country", raw["series"].str.isupper()]):
-        kind, axis = ("wc", "category_code") if is_web else ("cir", "test_name")
-        rows = rows.drop(columns="country").rename(columns={"series": axis})
-        rows.to_csv(folder / f"{kind}_{code}.csv", index=False)
-    return folder
 
 
 def contents(folder):

@@ -9,11 +9,11 @@ import subprocess
 import sys
 
 import pytest
-from support import HEADER, contents, heldout, line, write
 
 from heldout.errors import HeldOutError
 from heldout.report.install import install
 from heldout.report.results import read_results
+from support import HEADER, contents, heldout, line, write
 
 MARKUP = "<script>alert(1)</script> **b** [a](x) {{< env HOME >}} @fig-x $y$ | `z`"
 FORMULA = "=1+1 <img src=x onerror=alert(2)>"

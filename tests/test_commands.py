@@ -7,10 +7,11 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from support import HEADER, ROOT, heldout, line, write, write_exports
 
+from benchmarks.exports import write_exports
 from heldout.errors import HeldOutError
 from heldout.report.classifier import MODEL_FILE, StoredClassifier
+from support import HEADER, ROOT, heldout, line, write
 
 
 def test_help_imports_nothing_heavy():
@@ -57,7 +58,7 @@ def test_check_takes_labels_from_incidents(tmp_path):
 
 def test_score_gives_the_stored_models_scores(tmp_path, study, panel):
     model = StoredClassifier.fit(study, panel)
-    model.write(tmp_path / "results")
+    write(tmp_path / "results" / MODEL_FILE, model.to_json())
     exports = write_exports(study, tmp_path / "exports")
     scored = pd.read_csv(
         io.StringIO(heldout("score", exports, "--study", tmp_path / "results").stdout)

@@ -6,13 +6,13 @@ from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
-from support import contents, heldout, serving, write
 
 from heldout.errors import HeldOutError
 from heldout.panel.build import load_panel
 from heldout.sources.download import PinnedFile, download, pinned_files, verify
 from heldout.sources.fetch import fetch
 from heldout.study import load_study
+from support import contents, heldout, serving, write
 
 
 def test_pinned_files_are_fetched_checked_and_repaired(tmp_path):

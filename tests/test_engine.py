@@ -73,7 +73,10 @@ def test_keys_follow_data_parameters_and_code(panel):
 
 def test_keys_follow_code_that_is_only_imported(checkout):
     def key():
-        script = "from heldout.evaluation.pooling import *; from heldout.fingerprint import *; print(fingerprint(pooling_folds))"
+        script = (
+            "from heldout.evaluation.pooling import *; from heldout.fingerprint import *; "
+            "print(fingerprint(pooling_folds))"
+        )
         return subprocess.check_output(
             [sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": str(checkout / "lib")}
         )

@@ -1,12 +1,12 @@
 import json
 
 import pytest
-from support import HEADER, line, write
 
 from heldout.errors import HeldOutError
 from heldout.sources import sheets
 from heldout.sources.countries import countries, country_code
 from heldout.sources.exports import read_exports
+from support import HEADER, line, write
 
 CLEAN = f"{HEADER}\n{line('2022-03-14', tested=1200)}\n{line('2022-03-02', 'GRP', 3, 20)}\n"
 CLEAN_COUNTS = [("IR", "2022-03-02", "GRP", 20, 3), ("IR", "2022-03-14", "NEWS", 1200, 1)]
@@ -200,7 +200,7 @@ def test_faults_name_the_file_and_the_cause(tmp_path, ending, message):
 
 
 def test_a_cut_inside_the_last_test_name_is_refused(tmp_path):
-    header = "anomaly_count,confirmed_count,failure_count,measurement_count,measurement_start_day,ok_count,test_name"
+    header = HEADER.replace("category_code,", "") + ",test_name"
     (tmp_path / "IR.csv").write_text(
         f"{header}\n0,0,0,1,2022-03-01,1,psiphon\n0,0,0,1,2022-03-02,1,psi"
     )

@@ -10,7 +10,6 @@ import sys
 import nbformat
 import papermill
 import pytest
-from support import ROOT
 
 from heldout.paths import committed_results
 from heldout.report.execute import read_notebook
@@ -20,6 +19,7 @@ from heldout.report.parameters import chapters
 from heldout.report.publish import outputs_digest, with_headlines
 from heldout.report.results import read_results
 from heldout.sources.download import is_downloaded
+from support import ROOT
 
 COMMITTED = read_results(committed_results("ooni-2022"))
 # Cells with this tag show the network's numbers, which differ between processors.

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binomtest, norm
-from support import HEADER, line, write, write_exports
 
+from benchmarks.exports import write_exports
 from heldout.panel import extra_features
 from heldout.panel.audit import incident_agreement, label_yesterday
 from heldout.panel.build import build_panel, load_panel
@@ -15,6 +15,7 @@ from heldout.panel.labels import wilson
 from heldout.sources.countries import countries
 from heldout.sources.inputs import read_inputs
 from heldout.study import Rule, load_study
+from support import HEADER, line, write
 
 
 def test_the_real_panel_has_the_specified_counts(real_data):
@@ -165,7 +166,7 @@ def test_incidents_label_inclusive_spans(tmp_path):
 @pytest.mark.parametrize(("where", "named"), [("country != ''", ["tor"]), ("country == 'CN'", [])])
 def test_only_a_jump_in_all_countries_is_a_fault(inputs, where, named):
     counts = inputs.counts
-    broken = counts.eval(f"series == 'tor' and date == '2022-12-01' and {where}")
+    broken = counts.eval(f"series == 'tor' and {where}") & (counts["date"] == "2022-12-01")
     faults = faulty_tests(counts.assign(blocked=counts["blocked"].mask(broken, counts["tested"])))
     assert [fault["test"] for fault in faults] == named
     assert all("2022-12-01" in fault["fault"] for fault in faults)

@@ -8,11 +8,11 @@ import sysconfig
 
 import nbformat
 import pytest
-from support import ROOT, heldout
 
-from heldout.report.quarto import find_quarto, render
 from heldout.errors import HeldOutError
+from heldout.report.quarto import find_quarto, render
 from heldout.report.results import read_results
+from support import ROOT, heldout
 
 LAYERS = ["sources", "panel", "methods", "evaluation", "report"]
 

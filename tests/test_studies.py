@@ -1,9 +1,9 @@
 import pytest
-from support import write
 
 from heldout.errors import HeldOutError
 from heldout.report.parameters import chapters, check_parameters, open_study, parse_changes
 from heldout.report.results import read_results
+from support import write
 
 
 @pytest.mark.parametrize(
@@ -61,8 +61,17 @@ seed = 7
 tail = ["NO", "Turkey"]
 exclude = ["UG"]
 bootstrap_draws = 200
-data = { exports = ["counts"], incidents = "list.csv", regimes = "regimes.csv", labels = "incidents", kind = "measured" }
-rule = { categories = ["NEWS"], row_tests = 1, label_tests = 2, category_tests = 3, z = 2, threshold = 0.2 }
+data.exports = ["counts"]
+data.incidents = "list.csv"
+data.regimes = "regimes.csv"
+data.labels = "incidents"
+data.kind = "measured"
+rule.categories = ["NEWS"]
+rule.row_tests = 1
+rule.label_tests = 2
+rule.category_tests = 3
+rule.z = 2
+rule.threshold = 0.2
 booster = { kind = "exact", depth = 2, trees = 10, rate = 0.3, thin = false }
 chapters.pooling.k_grid = [1, 2]
 """

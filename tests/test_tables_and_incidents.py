@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import write
 
 from heldout.errors import HeldOutError
 from heldout.sources.incidents import read_incidents
 from heldout.sources.tables import read_table
+from support import write
 
 TABLE = "country,date,label,rate,tests\nNA,2022-03-14,1,0.25,1200\nNO,2022-03-02,,,7\n"
 EXPECTED = pd.DataFrame(
@@ -23,7 +23,9 @@ SPELLINGS = {
     "thousands": TABLE.replace("1200", '"1,200"'),
     "a percentage": TABLE.replace("0.25", "25%"),
     "true and NA": TABLE.replace(",1,", ",TRUE,").replace(",,,", ",NA,NA,"),
-    "row numbers and notes": ",country,date,label,rate,tests,note\n0,NA,2022-03-14,1,0.25,1200,seen\n1,NO,2022-03-02,,,7,\n",
+    "row numbers and notes": (
+        ",country,date,label,rate,tests,note\n0,NA,2022-03-14,1,0.25,1200,seen\n1,NO,2022-03-02,,,7,\n"
+    ),
     "local midnight": TABLE.replace("2022-03-14", "2022-03-14T00:00:00+02:00"),
     "a repeated row": TABLE + "NA,2022-03-14,1,0.25,1200\n",
 }

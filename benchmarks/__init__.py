@@ -1,0 +1,1 @@
+"""Speed beside the alternatives. Run with `make bench`."""

@@ -1,0 +1,49 @@
+"""Clocks, cold caches and quality scores."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import pandas as pd
+from sklearn.metrics import f1_score, roc_auc_score
+
+Value = TypeVar("Value")
+
+
+def timed(work: Callable[..., Value], *arguments: Any, **options: Any) -> tuple[float, Value]:
+    started = time.perf_counter()
+    value = work(*arguments, **options)
+    return time.perf_counter() - started, value
+
+
+@contextmanager
+def cold_cache() -> Iterator[None]:
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["HELDOUT_CACHE"] = folder
+        yield
+
+
+def python(*words: Any) -> tuple[float, subprocess.CompletedProcess[str]]:
+    command = [sys.executable, *map(str, words)]
+    return timed(lambda: subprocess.run(command, capture_output=True, text=True, check=True))
+
+
+def quality(rows: pd.DataFrame) -> str:
+    """Pooled F1 / AUC."""
+    labels, scores = rows["label"], rows["score"]
+    return f"{f1_score(labels, scores >= 0.5):.3f} / {roc_auc_score(labels, scores):.3f}"
+
+
+def show(*cells: Any) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def heading(title: str, *columns: str) -> None:
+    print(f"\n### {title}\n")
+    show(*columns)
+    show(*["---"] * len(columns))
