@@ -62,9 +62,14 @@ def books(tmp_path_factory):
     return {"ooni-2022": out, "simulated": out / "simulated"}
 
 
+class QuietFiles(SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
 @pytest.fixture(scope="session")
 def site(books):
-    with serving(partial(SimpleHTTPRequestHandler, directory=books["ooni-2022"].parent)) as origin:
+    with serving(partial(QuietFiles, directory=books["ooni-2022"].parent)) as origin:
         yield f"{origin}/sub-path/"
 
 

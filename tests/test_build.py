@@ -18,16 +18,11 @@ from support import HEADER, contents, heldout, line, write
 MARKUP = "<script>alert(1)</script> **b** [a](x) {{< env HOME >}} @fig-x $y$ | `z`"
 FORMULA = "=1+1 <img src=x onerror=alert(2)>"
 QUICK = [
-    "-p",
-    "booster.trees=10",
-    "-p",
-    "pretrain_epochs=2",
-    "-p",
-    "sweep_seeds=1",
-    "-p",
-    "budgets=5,10",
-    "-p",
-    "bootstrap_draws=100",
+    f"--parameter={change}"
+    for change in (
+        *("booster.trees=10", "bootstrap_draws=100", "tail.budgets=5,10"),
+        *("ssl.pretrain_epochs=2", "ssl.sweep_seeds=1"),
+    )
 ]
 
 

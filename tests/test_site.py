@@ -62,11 +62,13 @@ def test_a_page_on_a_desktop(visit, site, name):
     for chart in charts:
         chart.locator(".scatterlayer .point").first.wait_for(state="attached")
         assert len(chart.get_attribute("aria-label")) > 30
+    own_html = page.content()
     for link in page.eval_on_selector_all("a[href]", "links => links.map(a => a.href)"):
         if link.startswith(site.removesuffix("sub-path/")):
             url, anchor = urldefrag(link)
             assert link.startswith(site)
-            assert f'id="{unquote(anchor)}"' in get(url) if anchor else get(url)
+            target = own_html if url == page.url else get(url)
+            assert not anchor or f'id="{unquote(anchor)}"' in target, link
     words = page.inner_text("main")
     assert not [
         stray for stray in ("?@", ":::", "{#", "**", " nan", "Unable to display") if stray in words

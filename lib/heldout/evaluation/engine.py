@@ -5,6 +5,7 @@ A job is a pure function of its arguments on one thread, so no result depends on
 
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,8 @@ def _keyed(key: str, function: Callable[..., Arrays], *job: Any) -> tuple[str, A
 def _locally(
     function: Callable[..., Arrays], jobs: dict[str, Job], threads: bool
 ) -> Iterator[tuple[str, Arrays]]:
+    # A worker that imports torch grows so much that joblib suspects a leak, and replaces it.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     workers = int(os.environ.get("HELDOUT_JOBS") or joblib.cpu_count())
     parallel = joblib.Parallel(
         workers if len(jobs) > 1 else 1,

@@ -154,7 +154,7 @@ class Chapter:
         )
 
     def front_page(self, **sentences: str) -> None:
-        """Sentences for the front page: its `short_answer`, its main `limit`, or a `lesson`."""
+        """Sentences for the front page, as `short_answer`, `limit`, `figure_note` or `lesson`."""
         self._result["front_page"] = sentences
 
     def gate(self, gate: Gate, name: str = "gate", caption: str = "The gate.") -> None:

@@ -29,7 +29,7 @@ def country_cards(
         member = [f"In the {name} tail." for name, tail in tails.items() if code in tail]
         lines = [*_facts(counts.loc[code], found), _caveat(counts.loc[code])]
         cards.append(
-            f"### {text.names([code])} ({code}) {{#country-{code} .unnumbered}}\n\n"
+            f"## {text.names([code])} ({code}) {{#country-{code} .unnumbered .unlisted}}\n\n"
             f"{' '.join([text.escape(countries()[code].subregion) + '.', *member])}\n\n"
             + "\n".join(f"- {line}" for line in lines if line)
         )

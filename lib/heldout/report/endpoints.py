@@ -77,7 +77,7 @@ def _classifier(baseline: Result, tail: Result) -> Endpoints:
         "info": {
             "features": serving.get("features"),
             "design": serving.get("design"),
-            "scores": serving.get("scores", serving.get("loco")),
+            "scores": serving.get("scores" if promoted else "loco"),
             "challenger_gates": {name: entry["gate"] for name, entry in challengers.items()},
             "caveats": _caveats(tail if promoted else baseline),
         }

@@ -82,9 +82,13 @@ def _effects_figure(results: Mapping[str, Result], kind: str) -> str:
         f"{name}: {text.points(value)} points, from {text.points(low)} to {text.points(high)}."
         for name, (value, low, high) in ranges.items()
     )
-    caption = (
-        "F1 scores how well censored days are found, out of 100. Right of zero beats the plain "
-        f"classifier. Lines are 95% intervals. {text.badges([kind])}"
+    caption = " ".join(
+        [
+            "F1 scores how well censored days are found, out of 100. Right of zero beats the plain "
+            "classifier. Lines are 95% intervals.",
+            *_sentences(results, "figure_note").values(),
+            text.badges([kind]),
+        ]
     )
     return theme.figure_block(theme.specification(figure, kind), "story", caption, alt)
 

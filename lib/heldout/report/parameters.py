@@ -105,7 +105,7 @@ def parse_changes(assignments: Sequence[str], only: Sequence[str] = ()) -> dict[
         else:
             owners = [c for c in only or chapters() if name in check_parameters(c, {})]
             if not owners:
-                among = " of the chapters named by --only" if only else ""
+                among = " of the --only chapters. For another's, write CHAPTER.NAME" if only else ""
                 raise HeldOutError(f"-p {name}: neither a study setting nor a parameter{among}.")
             changes |= {f"chapters.{c}.{name}": _parameter(c, name, value) for c in owners}
     return changes

@@ -62,7 +62,7 @@ def shown(value: Any, digits: int) -> str:
 def with_row_titles(table: pd.DataFrame) -> pd.DataFrame:
     """The index as a first column. One named "country" holds codes, and becomes names."""
     if table.index.name == "country":
-        table = table.rename(index=country_name).rename_axis("Country")
+        table = table.rename(index=country_name).rename_axis("Country").sort_index()
     return table.reset_index() if table.index.name else table
 
 
