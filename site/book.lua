@@ -45,7 +45,7 @@ function Pandoc(document)
     end,
   })
 
-  local top = document.blocks[1] and document.blocks[1].t == "Header" and 2 or 1
+  local top = document.blocks[1] and document.blocks[1].level == 1 and 2 or 1
   if verdict then
     document.blocks:insert(top, verdict)
   end

@@ -22,8 +22,18 @@ function sortBy(heading) {
   body.append(...rows);
 }
 
+// Phones hide scroll bars, so nothing else shows that a table goes on.
+function hintAtHiddenColumns(table) {
+  const hint = document.createElement("p");
+  hint.className = "more-columns";
+  hint.textContent = "Scroll for more columns \u2192";
+  table.before(hint);
+  new ResizeObserver(() => (hint.hidden = table.scrollWidth <= table.clientWidth + 1)).observe(table);
+}
+
 for (const table of document.querySelectorAll("main table")) {
   table.tabIndex = 0;
+  hintAtHiddenColumns(table);
   const rows = table.tBodies[0].rows.length;
   table.classList.toggle("long", rows >= SCROLLING_FROM_ROWS);
   if (rows < SORTABLE_FROM_ROWS) continue;

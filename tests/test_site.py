@@ -108,6 +108,12 @@ def test_the_front_page_answers_on_one_screen(visit):
     assert ("not executed" in page.inner_text(".banner")) != is_downloaded("ooni-2022")
 
 
+def test_a_phone_shows_our_verdicts_and_marks_tables_that_go_on(visit):
+    for cell in visit("index.html", width=390).locator(".findings td").all():
+        assert cell.bounding_box()["x"] + cell.bounding_box()["width"] <= 390
+    visit("notebooks/baseline.html", width=390).locator(".more-columns").first.wait_for()
+
+
 def test_the_slider_moves_countries(visit):
     chart = visit("notebooks/pooling.html").locator("#fig-pooling-slider .chart")
     furthest = "chart => Math.max(...chart.data.flatMap(trace => trace.y).map(Math.abs))"

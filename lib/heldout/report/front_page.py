@@ -17,6 +17,7 @@ def front_page(results: Mapping[str, Result]) -> str:
     parts = [
         "::: {.lead-grid}\n::: {.lead-text}",
         _short_answer(results),
+        f"**The data.** {text.escape(study['title'])}.",
         f"**The main limit.** {limit}" if limit else "",
         ":::\n::: {.lead-figure}",
         _effects_figure(results, study["kind"]),
@@ -28,12 +29,6 @@ def front_page(results: Mapping[str, Result]) -> str:
             for name, lesson in lessons.items()
         ),
         _missing(results),
-        f"This book's study is *{text.escape(study['title'])}*"
-        + (
-            f". Its days run from {study['first_day']} to {study['last_day']}."
-            if "first_day" in study
-            else "."
-        ),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
