@@ -24,9 +24,9 @@ def main() -> None:
         parser.error(f"unknown part: {', '.join(unknown)}")
     os.environ["TQDM_DISABLE"] = "1"
     print(f"{platform.machine()}, {joblib.cpu_count()} cores, Python {platform.python_version()}")
-    samples = {"simulated": models.Sample(exact=32, ready_made=1000, network=32)}
+    samples = {"simulated": models.Sample(slow_folds=8)}
     if is_downloaded("ooni-2022"):
-        samples["ooni-2022"] = models.Sample(exact=16, ready_made=1000, network=24)
+        samples["ooni-2022"] = models.Sample(slow_folds=4)
     else:
         print("ooni-2022 is left out: run `make data`, or set HELDOUT_DATA.")
 
@@ -41,7 +41,9 @@ def main() -> None:
         if "scaling" in parts:
             scaling.compare(Path(scratch))
         if "large" in parts:
-            sample = models.Sample(exact=1, ready_made=12, network=2, network_for_each_fold=False)
+            sample = models.Sample(
+                1, ready_made_folds=12, scored_groups=2, network_seeds=1, pretrain_each_fold=False
+            )
             models.compare(
                 "Generated, ten times the size", load_panel(scaling.generated(10)), sample
             )

@@ -1,7 +1,8 @@
-"""A country-by-country evaluation, ours against each rival's."""
+"""A country-by-country evaluation, ours against each rival's, for speed and for quality."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import joblib
@@ -12,164 +13,139 @@ from sklearn.model_selection import cross_val_predict
 from benchmarks.measure import cold_cache, heading, quality, show, timed
 from benchmarks.rivals import plain_network, ready_made
 from heldout.evaluation import splits
-from heldout.evaluation.classify import cross_predict, fit_and_score
-from heldout.evaluation.splits import Fold, Split
+from heldout.evaluation.classify import cross_predict
+from heldout.evaluation.splits import Split
 from heldout.evaluation.ssl import network_inputs, run_networks
 from heldout.methods.boosting import Booster
 from heldout.methods.network import Network
 from heldout.panel.table import Panel
 
+SEED, GROUPS, ROWS_PER_LABEL = 42, 10, 2.3
+Runs = Sequence[pd.DataFrame]
+
 
 @dataclass(frozen=True)
 class Sample:
-    """How many folds a slow rival is timed on, and whether to add the slowest comparisons."""
+    """How much of a slow rival is run."""
 
-    exact: int
-    ready_made: int
-    network: int
-    network_for_each_fold: bool = True
+    slow_folds: int
+    ready_made_folds: int = 1000
+    # A few countries say little about quality, so slow rivals are scored on groups of them.
+    scored_groups: int = GROUPS
+    network_seeds: int = 3
+    pretrain_each_fold: bool = True
 
 
-def _spread(split: Split, count: int) -> Sequence[Fold]:
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    folds: int
+
+
+def _some(split: Split, count: int) -> Split:
     """Evenly spaced folds. Each trains on nearly all rows, so each takes about as long."""
-    return [
-        split.folds[int(place)]
-        for place in np.unique(np.linspace(0, len(split.folds) - 1, count).astype(int))
-    ]
+    places = np.unique(np.linspace(0, len(split.folds) - 1, count).astype(int))
+    return replace(split, folds=tuple(split.folds[place] for place in places))
 
 
-def _scored(
-    panel: Panel, split: Split, folds: Sequence[Fold], scores: Sequence[Any]
-) -> pd.DataFrame:
-    return pd.concat(
-        [
-            panel.rows[split.test(fold)].assign(score=score)
-            for fold, score in zip(folds, scores, strict=True)
-        ]
-    )
-
-
-def _compare(
-    work: str, rival: str, ours: tuple[float, pd.DataFrame], theirs: tuple[float, pd.DataFrame]
-) -> None:
-    (our_time, our_rows), (sample_time, their_rows) = ours, theirs
-    run, total = their_rows["country"].nunique(), our_rows["country"].nunique()
-    their_time = sample_time * total / run
-    scores = quality(our_rows.loc[their_rows.index]), quality(their_rows)
-    show(
-        work,
-        rival,
-        f"{run} of {total}",
-        f"{our_time:.1f}",
-        f"{their_time:.1f}",
-        f"{their_time / our_time:.1f}",
-        *scores,
-    )
-
-
-def compare_boosting(panel: Panel, sample: Sample) -> None:
-    split = splits.leave_one_country_out(panel)
+def _cold(work: Any, panel: Panel, model: Any, split: Split) -> tuple[Timing, pd.DataFrame]:
     with cold_cache():
-        ours = timed(lambda: cross_predict(panel, Booster(), split))
+        seconds, rows = timed(work, panel, model, split)
+    return Timing(seconds, len(split.folds)), rows
 
-    design, folds = panel.design(), _spread(split, sample.exact)
-    seconds, scores = timed(
-        lambda: [
-            fit_and_score(design, Booster("exact"), split, f, np.flatnonzero(split.test(f)))
-            for f in folds
-        ]
-    )
-    _compare(
-        "Baseline",
-        "GradientBoostingClassifier, in turn",
-        ours,
-        (seconds, _scored(panel, split, folds, scores)),
-    )
 
+def _show(names: Sequence[str], ours: Timing, theirs: Timing, scored: tuple[Runs, Runs]) -> None:
+    seconds = theirs.seconds * ours.folds / theirs.folds
+    figures = (f"{figure:,.1f}" for figure in (ours.seconds, seconds, seconds / ours.seconds))
+    show(*names, theirs.folds, *figures, *map(quality, scored))
+
+
+def _in_turn(panel: Panel, model: Booster, split: Split) -> pd.DataFrame:
+    return pd.concat(cross_predict(panel, model, replace(split, folds=(f,))) for f in split.folds)
+
+
+def _ready_made(panel: Panel, model: Any, split: Split) -> pd.DataFrame:
     # cross_val_predict takes one fixed matrix, so these rivals are spared each fold's features.
     rows = panel.rows[panel.labelled]
     x, y = panel.features.to_numpy(np.float32)[panel.labelled], rows["label"].to_numpy(int)
-    folds = _spread(split, sample.ready_made)
-    tests = [split.test(fold)[panel.labelled] for fold in folds]
-    rest = ~np.any(tests, axis=0)
-    # Its folds must cover every row: with a sample, the rest form one more fold, trained on little.
+    tests = [split.test(fold)[panel.labelled] for fold in split.folds]
     cv = [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
-    cv += [
-        (
-            np.concatenate([np.flatnonzero(y == 0)[:5], np.flatnonzero(y == 1)[:5]]),
-            np.flatnonzero(rest),
+    # Its folds must cover every row: with a sample, the rest form one more, trained on little.
+    rest = ~np.any(tests, axis=0)
+    if rest.any():
+        few = np.linspace(0, len(y) - 1, 200).astype(int)
+        cv.append((few, np.flatnonzero(rest)))
+    scores = cross_val_predict(model, x, y, cv=cv, n_jobs=-1, method="predict_proba")
+    return rows.assign(score=scores[:, 1])[~rest]
+
+
+def compare_boosting(panel: Panel, sample: Sample) -> None:
+    loco = splits.leave_one_country_out(panel)
+    grouped = _some(splits.country_groups(panel, GROUPS, SEED), sample.scored_groups)
+    fast, exact = Booster(), Booster("exact")
+    by_fast, by_exact = (_cold(cross_predict, panel, model, grouped)[1] for model in (fast, exact))
+    ours, our_rows = _cold(cross_predict, panel, fast, loco)
+    theirs, _ = _cold(_in_turn, panel, exact, _some(loco, sample.slow_folds))
+    _show(("Baseline", "GradientBoostingClassifier"), ours, theirs, ([by_fast], [by_exact]))
+
+    for name, model in ready_made(panel.labels[panel.labelled]).items():
+        _ready_made(panel, model, _some(loco, 2))  # starts the workers off the clock
+        theirs, rows = _cold(_ready_made, panel, model, _some(loco, sample.ready_made_folds))
+        _show(
+            ("Baseline", f"{name}, all cores"), ours, theirs, ([our_rows.loc[rows.index]], [rows])
         )
-    ] * int(rest.any())
-    for name, make in ready_made(y).items():
-        cross_val_predict(make(), x[::50], y[::50], n_jobs=-1)  # starts the workers off the clock
-        seconds, scores = timed(
-            cross_val_predict, make(), x, y, cv=cv, n_jobs=-1, method="predict_proba"
-        )
-        _compare(
-            "Baseline",
-            f"{name}, all cores",
-            ours,
-            (seconds, rows.assign(score=np.asarray(scores)[:, 1])[~rest]),
-        )
+
+
+def _stacked(panel: Panel, recipe: Network, split: Split) -> pd.DataFrame:
+    return run_networks(panel, [(recipe, split)])[0].predictions
+
+
+def _plain_loop(panel: Panel, recipe: Network, split: Split, workers: int = -1) -> pd.DataFrame:
+    x, train = network_inputs(panel), joblib.delayed(plain_network)
+    scores = joblib.Parallel(workers)(
+        train(x, panel.labels, ~split.held_out(fold), split.train(fold), split.test(fold), recipe)
+        for fold in split.folds
+    )
+    return pd.concat(
+        panel.rows[split.test(fold)].assign(score=score)
+        for fold, score in zip(split.folds, scores, strict=True)
+    )
 
 
 def compare_network(panel: Panel, sample: Sample) -> None:
-    split = splits.hide_labels(panel, splits.leave_one_country_out(panel), 2.3, 42)
-    recipes = {"SSL": Network()}
-    if sample.network_for_each_fold:
-        recipes["SSL, pretrained for each fold"] = replace(
-            Network(), pretrain_groups=len(split.folds)
+    loco, grouped = (
+        splits.hide_labels(panel, split, ROWS_PER_LABEL, SEED)
+        for split in (
+            splits.leave_one_country_out(panel),
+            splits.country_groups(panel, GROUPS, SEED),
         )
-    ours = {}
-    for name, recipe in recipes.items():
-        with cold_cache():
-            seconds, (run,) = timed(run_networks, panel, [(recipe, split)])
-        ours[name] = seconds, run.predictions
-
-    x = network_inputs(panel)
-
-    def plain_loop(
-        folds: Sequence[Fold], workers: int, recipe: Network
-    ) -> tuple[float, pd.DataFrame]:
-        jobs = [
-            joblib.delayed(plain_network)(
-                x, panel.labels, ~split.held_out(f), split.train(f), split.test(f), recipe
-            )
-            for f in folds
-        ]
-        seconds, scores = timed(lambda: joblib.Parallel(workers)(jobs))
-        return seconds, _scored(panel, split, folds, scores)
-
-    cores = joblib.cpu_count()
-    for workers in (1, cores):
-        plain_loop(
-            _spread(split, 2 * cores), workers, Network(pretrain_epochs=0, epochs=1)
-        )  # imports torch off the clock
-        folds = _spread(split, max(sample.network // 4, 1) if workers == 1 else sample.network)
-        theirs = plain_loop(folds, workers, Network())
-        for name in recipes:
-            _compare(
-                name,
-                "Plain loop, in turn" if workers == 1 else "Plain loop, all cores",
-                ours[name],
-                theirs,
-            )
+    )
+    grouped = _some(grouped, sample.scored_groups)
+    seeded = [Network(seed=SEED + more) for more in range(sample.network_seeds)]
+    # These runs also import torch in every worker, off the clock.
+    by_stack, by_loop = (
+        [_cold(work, panel, recipe, grouped)[1] for recipe in seeded]
+        for work in (_stacked, _plain_loop)
+    )
+    ours, shared_rows = _cold(_stacked, panel, Network(), loco)
+    few, more = (_some(loco, sample.slow_folds * cores) for cores in (1, joblib.cpu_count()))
+    loops = {
+        "Plain loop": _cold(partial(_plain_loop, workers=1), panel, Network(), few)[0],
+        "Plain loop, all cores": _cold(_plain_loop, panel, Network(), more)[0],
+    }
+    for name, theirs in loops.items():
+        _show(("SSL", name), ours, theirs, (by_stack, by_loop))
+    if sample.pretrain_each_fold:
+        each, rows = _cold(_stacked, panel, Network(pretrain_groups=len(loco.folds)), loco)
+        _show(("SSL", "Ours, pretrained for each fold"), ours, each, ([shared_rows], [rows]))
+        for name, theirs in loops.items():
+            _show(("SSL, pretrained for each fold", name), each, theirs, (by_stack, by_loop))
 
 
 def compare(name: str, panel: Panel, sample: Sample) -> None:
     heading(
-        f"{name}: {len(panel.rows):,} rows",
-        *(
-            "Work",
-            "Rival",
-            "Rival's folds",
-            "Ours, s",
-            "Rival, s",
-            "Ratio",
-            "Our F1 / AUC",
-            "Rival's",
-        ),
+        f"{name}: {len(panel.rows):,} rows, {len(panel.countries)} folds",
+        "Work | Rival | Folds timed | Ours, s | Rival, s | Ratio | Our F1 / AUC | Rival's",
     )
-    Booster(trees=1).fit(np.eye(2), np.arange(2))  # imports LightGBM off the clock
     compare_boosting(panel, sample)
     compare_network(panel, sample)

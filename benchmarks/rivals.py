@@ -17,17 +17,17 @@ from heldout.methods.network import Network
 Array = NDArray[Any]
 
 
-def ready_made(y: Array) -> dict[str, Callable[[], Any]]:
+def ready_made(y: Array) -> dict[str, Any]:
     """Depth 4, 100 trees and balanced classes; otherwise each library's defaults."""
     shared: dict[str, Any] = {"max_depth": 4, "learning_rate": 0.1, "random_state": 42}
     return {
-        "HistGradientBoosting": lambda: HistGradientBoostingClassifier(
+        "HistGradientBoosting": HistGradientBoostingClassifier(
             max_iter=100, early_stopping=False, class_weight="balanced", **shared
         ),
-        "LightGBM": lambda: LGBMClassifier(
+        "LightGBM": LGBMClassifier(
             n_estimators=100, class_weight="balanced", n_jobs=1, verbose=-1, **shared
         ),
-        "XGBoost": lambda: XGBClassifier(
+        "XGBoost": XGBClassifier(
             n_estimators=100, scale_pos_weight=(1 - y.mean()) / y.mean(), n_jobs=1, **shared
         ),
     }

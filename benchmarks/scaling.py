@@ -25,14 +25,7 @@ def generated(times: int) -> Study:
 def compare(scratch: Path) -> None:
     heading(
         "Scaling, on generated exports",
-        "Size",
-        "MB",
-        "Read, s",
-        "Panel, s",
-        "LOCO, s",
-        "Total, s",
-        "Ratio",
-        "Peak GB",
+        "Size | MB | Read, s | Panel, s | LOCO, s | Total, s | Ratio | Peak GB",
     )
     totals = []
     for times in (1, 10):

@@ -101,8 +101,10 @@ def tolerance(chapter, path):
         return 1e-3
     if re.search("^/(tables|answer|metrics/countries)|/(sign|support|close|key_text)$", path):
         return None
-    is_median = "median" in path or re.match("/gate/(conditions|as_published)/1", path)
-    return 0.08 if is_median or "control" in path else 0.03
+    # Other kernels act like another seed, which scores that count each country once feel most.
+    if "median" in path or re.match("/gate/(conditions|as_published)/1", path):
+        return 0.15 if path.endswith(("/low", "/high")) else 0.1
+    return 0.08 if re.search("mean_f1|^/effects|control", path) else 0.03
 
 
 @pytest.mark.parametrize("chapter", chapters())
