@@ -81,6 +81,6 @@ def country_table(
     if table["target"].count() < MIN_TARGETS:
         raise Unsupported(
             f"{table['target'].count()} countries have {min_tests:,} tests in the second half of "
-            f"the dates, and the regression needs {MIN_TARGETS}. Try a lower min_tests."
+            f"the dates, and the regression needs {MIN_TARGETS}. Add countries, or lower min_tests."
         )
     return table
