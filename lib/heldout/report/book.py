@@ -95,8 +95,7 @@ class Build:
     def _copy_committed(self, project: Path) -> dict[str, str]:
         _tell(
             f"The data of {PUBLISHED_STUDY} is not here, so its book is rendered from the "
-            "committed "
-            "notebooks, not executed. `make data` or `heldout download` fetches it."
+            "committed notebooks, not executed. `make data` or `heldout download` fetches it."
         )
         shutil.copytree(committed_results(PUBLISHED_STUDY), project / "results", dirs_exist_ok=True)
         for notebook in chapters().values():

@@ -220,10 +220,9 @@ class Chapter:
         settings = ", ".join(f"{name} = {json.dumps(value)}" for name, value in self.params.items())
         return (
             "## Rerun this chapter\n\n"
-            f'<a href="{self.name}.ipynb" download data-noresolveinput="true">Download the '
-            "notebook</a>, "
-            "or run:\n\n<pre "
-            f'class="command"><code>{text.escape(shlex.join(words))}</code></pre>\n\n'
+            f'<a href="{self.name}.ipynb" download data-noresolveinput="true">'
+            "Download the notebook</a>, or run:\n\n"
+            f'<pre class="command"><code>{text.escape(shlex.join(words))}</code></pre>\n\n'
             f"Study: {text.escape(self.study.title)}, seed {self.study.seed}. "
             + (
                 f"Add `-p NAME=VALUE` to change any of: {text.escape(settings)}."

@@ -110,8 +110,8 @@ def pipe_table(table: pd.DataFrame, digits: int = 2) -> str:
 def download_link(table: pd.DataFrame, name: str) -> str:
     content = base64.b64encode(to_csv(table).encode("utf-8-sig")).decode()
     return (
-        f'<a class="csv" download="{name}.csv" href="data:text/csv;base64,{content}">Download '
-        "CSV</a>"
+        f'<a class="csv" download="{name}.csv" href="data:text/csv;base64,{content}">'
+        "Download CSV</a>"
     )
 
 

@@ -106,7 +106,7 @@ def _read_export(sheet: Sheet, numbering: dict[str, dict[str, int]]) -> dict[str
     series = np.full(len(sheet), number("series", UNCATEGORISED), "i4")
     for column, spell in (("category_code", _category), ("test_name", _test)):
         if title := sheet.find(column):
-            named = sheet.parse(title, lambda cell, f=spell: number(("series"), f(cell)), "i4")  # type: ignore[misc]
+            named = sheet.parse(title, lambda cell, f=spell: number("series", f(cell)), "i4")  # type: ignore[misc]
             series = np.where(named == number("series", UNCATEGORISED), series, named)
             _refuse_cut_name(sheet, title)
 
