@@ -27,7 +27,7 @@ data: $(READY)
 	$(BIN)/heldout download
 
 publish: setup
-	$(BIN)/python -m heldout.report.publish
+	$(BIN)/python -m heldout.build.publish
 
 lab: $(READY)
 	$(BIN)/jupyter lab notebooks

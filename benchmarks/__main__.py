@@ -11,7 +11,7 @@ import joblib
 from benchmarks import models, scaling, waits
 from heldout.panel.build import load_panel
 from heldout.sources.download import is_downloaded
-from heldout.study import load_study
+from heldout.sources.studies import load_study
 
 PARTS = ("models", "large", "scaling", "commands", "rebuilds")
 

@@ -11,7 +11,8 @@ from heldout.evaluation.splits import leave_one_country_out
 from heldout.methods.boosting import Booster
 from heldout.panel.build import build_panel
 from heldout.sources.inputs import read_inputs
-from heldout.study import Simulator, Study, load_study
+from heldout.sources.studies import load_study
+from heldout.study import Simulator, Study
 
 
 def generated(times: int) -> Study:

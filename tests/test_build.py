@@ -10,8 +10,8 @@ import sys
 
 import pytest
 
+from heldout.build.install import install
 from heldout.errors import HeldOutError
-from heldout.report.install import install
 from heldout.report.results import read_results
 from support import HEADER, contents, heldout, line, write
 

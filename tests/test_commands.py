@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from benchmarks.exports import write_exports
+from heldout.commands.classifier import MODEL_FILE, StoredClassifier
 from heldout.errors import HeldOutError
-from heldout.report.classifier import MODEL_FILE, StoredClassifier
 from support import HEADER, ROOT, heldout, line, write
 
 

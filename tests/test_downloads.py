@@ -11,7 +11,7 @@ from heldout.errors import HeldOutError
 from heldout.panel.build import load_panel
 from heldout.sources.download import PinnedFile, download, pinned_files, verify
 from heldout.sources.fetch import fetch
-from heldout.study import load_study
+from heldout.sources.studies import load_study
 from support import contents, heldout, serving, write
 
 

@@ -3,10 +3,10 @@ from copy import deepcopy
 import pytest
 import requests
 
+from heldout.build.endpoints import endpoints
+from heldout.countries import countries
 from heldout.paths import committed_results
-from heldout.report.endpoints import endpoints
 from heldout.report.results import read_results
-from heldout.sources.countries import countries
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from heldout.countries import countries, country_code
 from heldout.errors import HeldOutError
 from heldout.sources import sheets
-from heldout.sources.countries import countries, country_code
 from heldout.sources.exports import read_exports
 from support import HEADER, line, write
 

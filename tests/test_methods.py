@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import f1_score, roc_auc_score
 
+from heldout.countries import countries
 from heldout.evaluation import splits
 from heldout.evaluation.budget import LabelBudget
 from heldout.evaluation.classify import cross_predict, predict_yesterday
@@ -11,7 +12,6 @@ from heldout.methods.boosting import Booster, thin_negatives
 from heldout.methods.pooling import Pooling
 from heldout.methods.thresholds import best_threshold, expected_f1_thresholds
 from heldout.panel.table import Panel
-from heldout.sources.countries import countries
 
 
 def test_the_blend_by_hand():

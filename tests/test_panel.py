@@ -6,15 +6,16 @@ import pytest
 from scipy.stats import binomtest, norm
 
 from benchmarks.exports import write_exports
+from heldout.countries import countries
 from heldout.panel import extra_features
 from heldout.panel.audit import incident_agreement, label_yesterday
 from heldout.panel.build import build_panel, load_panel
 from heldout.panel.faults import faulty_tests
 from heldout.panel.halves import country_table, daily_web_counts, halves
 from heldout.panel.labels import wilson
-from heldout.sources.countries import countries
 from heldout.sources.inputs import read_inputs
-from heldout.study import Rule, load_study
+from heldout.sources.studies import load_study
+from heldout.study import Rule
 from support import HEADER, line, write
 
 

@@ -9,12 +9,12 @@ import sysconfig
 import nbformat
 import pytest
 
+from heldout.build.quarto import find_quarto, render
 from heldout.errors import HeldOutError
-from heldout.report.quarto import find_quarto, render
 from heldout.report.results import read_results
 from support import ROOT, heldout
 
-LAYERS = ["sources", "panel", "methods", "evaluation", "report"]
+LAYERS = ["sources", "panel", "methods", "evaluation", "report", "build", "commands"]
 
 
 def run(*command, **options):

@@ -68,8 +68,8 @@ def report(
     ] = None,
 ) -> None:
     """Build one study's book."""
+    from heldout.build.book import Build
     from heldout.evaluation.engine import connect
-    from heldout.report.book import Build
 
     build = Build(study, _changes(parameter, incidents, only), out, only or (), companion)
     if jobs:
@@ -92,7 +92,7 @@ def check(
     incidents: Incidents = None,
 ) -> None:
     """Say what the data holds, and what was dropped."""
-    from heldout.report.check import check, describe
+    from heldout.commands.check import check, describe
     from heldout.report.parameters import open_study
 
     found = check(open_study(path, _changes(parameter, incidents)))
@@ -112,9 +112,9 @@ def score(
     incidents: Incidents = None,
 ) -> None:
     """Score country-days with a study's baseline, as CSV."""
+    from heldout.commands.scoring import find_baseline, score_days
     from heldout.files import write_whole
     from heldout.report.parameters import open_study
-    from heldout.report.scoring import find_baseline, score_days
     from heldout.report.tables import to_csv
 
     if out and out.exists():
@@ -144,7 +144,7 @@ def fetch(
     ] = None,
 ) -> None:
     """Download a period from OONI and write a study for it. --until is exclusive."""
-    from heldout.sources.countries import country_code
+    from heldout.countries import country_code
     from heldout.sources.fetch import API, fetch
 
     try:

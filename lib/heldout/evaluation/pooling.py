@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from heldout.countries import countries
 from heldout.evaluation.classify import fit_and_score, gather, with_scores
 from heldout.evaluation.engine import Arrays, run
 from heldout.evaluation.metrics import confusion, f1_score
@@ -17,7 +18,6 @@ from heldout.methods.boosting import Classifier
 from heldout.methods.pooling import Pooling
 from heldout.methods.thresholds import DEFAULT, best_threshold, unbalance
 from heldout.panel.table import Design, Panel
-from heldout.sources.countries import countries
 
 _THRESHOLDS = np.round(np.arange(0.05, 0.96, 0.05), 2)
 

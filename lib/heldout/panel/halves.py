@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from heldout.countries import countries
 from heldout.errors import Unsupported
 from heldout.panel.features import HIGH_RATE, web_counts
-from heldout.sources.countries import countries
 from heldout.sources.inputs import Inputs
 
 Window = tuple[pd.Timestamp, pd.Timestamp]  # the end is exclusive

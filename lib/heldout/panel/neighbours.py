@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from heldout.countries import countries
 from heldout.panel.grid import Floats, Grid, max_before, mean_before, ratio, sum_before
-from heldout.sources.countries import countries
 
 POSITIVE_DAYS = "neighbour_positive_days_7d"
 WEEK = 7

@@ -1,1 +1,1 @@
-"""Figures, tables, results and the book."""
+"""What a notebook shows and stores: sentences, tables, figures and its result."""

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from heldout.countries import countries, country_name
 from heldout.panel.table import FEW_POSITIVES
 from heldout.report import text
-from heldout.sources.countries import countries, country_name
 
 Metrics = Mapping[str, Mapping[str, Any]]
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from heldout.countries import country_name
 from heldout.evaluation.bootstrap import Estimate
 from heldout.report.theme import GREY, KIND_COLOURS, SYMBOLS
-from heldout.sources.countries import country_name
 
 Range = tuple[float, float, float]  # a value, and its interval's ends
 Tails = Mapping[str, Sequence[str]]

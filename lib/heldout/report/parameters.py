@@ -14,7 +14,8 @@ import yaml
 
 from heldout.errors import HeldOutError, explain
 from heldout.paths import ROOT
-from heldout.study import Countries, Settings, Share, Study, load_study
+from heldout.sources.studies import load_study
+from heldout.study import Countries, Settings, Share, Study
 
 Folds = Annotated[int, pydantic.Field(ge=2, le=100)]
 Groups = Annotated[int, pydantic.Field(ge=3, le=20)]

@@ -4,12 +4,12 @@ from typing import Any
 
 import pandas as pd
 
+from heldout.countries import countries
 from heldout.evaluation.gates import Condition, Gate
 from heldout.evaluation.metrics import METRICS, Scores, f1_interval, f1_score
 from heldout.panel.table import FEW_POSITIVES
 from heldout.report import text
 from heldout.report.tables import Cell, gain, interval_note, rows_of, shown
-from heldout.sources.countries import countries
 
 
 def scores_table(models: dict[str, Scores], title: str = "Model") -> pd.DataFrame:

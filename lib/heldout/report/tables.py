@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from heldout.countries import country_name
 from heldout.evaluation.bootstrap import Estimate
 from heldout.report import text
-from heldout.sources.countries import country_name
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Iterable
 
+from heldout.countries import country_name
 from heldout.evaluation.bootstrap import Estimate
-from heldout.sources.countries import country_name
 
 UNDEFINED = "n/a"
 MINUS = "\u2212"

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from heldout.countries import country_name
 from heldout.report.theme import GREY
-from heldout.sources.countries import country_name
 
 
 def _towns() -> pd.DataFrame:

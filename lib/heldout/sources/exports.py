@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from heldout.countries import UNKNOWN, countries
 from heldout.errors import HeldOutError
-from heldout.sources.countries import UNKNOWN, countries
 from heldout.sources.dates import read_moments
 from heldout.sources.numbers import read_count
 from heldout.sources.screening import drop, read_country, screen

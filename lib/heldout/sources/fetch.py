@@ -11,9 +11,9 @@ from requests.adapters import HTTPAdapter
 from tqdm import tqdm
 from urllib3.util import Retry
 
+from heldout.countries import countries
 from heldout.errors import HeldOutError
 from heldout.files import write_whole
-from heldout.sources.countries import countries
 from heldout.sources.discovery import UNFINISHED
 from heldout.sources.sheets import reply_records
 from heldout.study import FORMAT_VERSION

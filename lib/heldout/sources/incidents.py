@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from heldout.sources.countries import UNKNOWN
+from heldout.countries import UNKNOWN
 from heldout.sources.dates import date_order, read_days
 from heldout.sources.numbers import MISSING
 from heldout.sources.screening import drop, read_country

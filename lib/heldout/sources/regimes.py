@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from heldout.sources.countries import countries
+from heldout.countries import countries
 from heldout.sources.numbers import read_count, read_number
 from heldout.sources.sheets import read_sheet
 

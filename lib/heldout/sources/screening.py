@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from heldout.sources.countries import UNKNOWN, country_code
+from heldout.countries import UNKNOWN, country_code
 from heldout.sources.dates import EARLIEST
 
 # GeoIP gives these to networks that it can place on a continent but not in a country.

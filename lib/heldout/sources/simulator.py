@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from heldout.sources.countries import countries
+from heldout.countries import countries
 from heldout.study import Simulator
 
 LAST_DAY = np.datetime64("2022-12-30")

@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from heldout.countries import countries
 from heldout.report.results import FORMAT_VERSION, Result
 from heldout.report.text import verdict
-from heldout.sources.countries import countries
 
 Endpoints = dict[str, dict[str, Any]]
 

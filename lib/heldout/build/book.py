@@ -17,18 +17,18 @@ import nbformat
 import yaml
 from jupyter_client import KernelManager
 
+from heldout.build.endpoints import endpoints
+from heldout.build.execute import execute, placeholder, running_kernel
+from heldout.build.front_page import front_page
+from heldout.build.install import install, read_manifest, refuse_to_overwrite
+from heldout.build.model_card import model_card
+from heldout.build.quarto import find_quarto, render
 from heldout.errors import HeldOutError, Unsupported
 from heldout.files import sha256, write_whole
 from heldout.fingerprint import fingerprint
 from heldout.paths import PACKAGE, ROOT, committed_results
 from heldout.report.chapter import RESULTS_VARIABLE, Chapter
-from heldout.report.endpoints import endpoints
-from heldout.report.execute import execute, placeholder, running_kernel
-from heldout.report.front_page import front_page
-from heldout.report.install import install, read_manifest, refuse_to_overwrite
-from heldout.report.model_card import model_card
 from heldout.report.parameters import book_settings, chapters, check_parameters, open_study
-from heldout.report.quarto import find_quarto, render
 from heldout.report.results import Result, read_results, read_versioned, write_result
 from heldout.sources.download import is_downloaded
 

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from heldout.commands.classifier import MODEL_FILE, StoredClassifier
 from heldout.errors import HeldOutError
 from heldout.panel.build import build_panel, load_panel
 from heldout.paths import committed_results
-from heldout.report.classifier import MODEL_FILE, StoredClassifier
 from heldout.sources.discovery import BOOK_MANIFEST
 from heldout.sources.inputs import read_inputs
-from heldout.study import Study, bundled_studies, load_study
+from heldout.sources.studies import bundled_studies, load_study
+from heldout.study import Study
 
 
 def find_baseline(source: str) -> StoredClassifier:

@@ -1,0 +1,1 @@
+"""Notebooks in, a site out: execute, render, install, publish."""
