@@ -1,11 +1,13 @@
 """A study: where the data is, how it is labelled, and each chapter's parameters."""
 
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     PositiveFloat,
@@ -31,10 +33,18 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
+Paths = Annotated[list[str], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
+Day = Annotated[str, BeforeValidator(lambda day: date.fromisoformat(str(day)).isoformat())]
+
+
 class Data(Settings):
-    exports: list[str] = []
+    exports: Paths = []
     table: str | None = None
-    incidents: str | None = None
+    tor: Paths = []
+    incidents: Paths = []
+    # The first and last day that the lists cover, where their calendar years are not it.
+    incident_period: list[Day] = []
+    local_incidents: bool = False
     regimes: str | None = None
     labels: Literal["rule", "incidents"] = "rule"
     checksums: str | None = None
@@ -42,10 +52,13 @@ class Data(Settings):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if bool(self.exports) == bool(self.table):
-            raise ValueError("give either exports or a table")
-        if self.labels == "incidents" and (self.table or not self.incidents):
-            raise ValueError("labels from incidents need exports and an incident list")
+        if (self.exports and self.table) or not (self.exports or self.table or self.tor):
+            raise ValueError("give either exports or a table, or Tor's counts")
+        if self.labels == "incidents" and not self.incidents:
+            raise ValueError("labels from incidents need an incident list")
+        period = self.incident_period
+        if period and (len(period) != 2 or period[0] > period[1]):
+            raise ValueError("incident_period is a first day and a last day, in that order")
         return self
 
 
@@ -114,7 +127,7 @@ class Study(Settings):
     def label_source(self) -> str:
         if self.data is None:
             return "rule"
-        return "table" if self.data.table else self.data.labels
+        return "table" if self.data.table and self.data.labels == "rule" else self.data.labels
 
     def locate(self, relative: str) -> Path:
         downloaded = self.data is not None and self.data.checksums

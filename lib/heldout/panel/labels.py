@@ -36,10 +36,19 @@ def rule_labels(counts: pd.DataFrame, grid: Grid, rule: Rule) -> Floats:
 
 
 def incident_days(incidents: pd.DataFrame, grid: Grid) -> NDArray[np.bool_]:
-    """The grid's days that some incident covers. One without an end runs to the last day."""
+    """The grid's days that some incident covers."""
     covered = np.zeros(grid.shape, bool)
     for event in incidents[incidents["country"].isin(grid.countries)].itertuples():
         start = (event.start - grid.first_day).days
-        stop = grid.days if pd.isna(event.end) else (event.end - grid.first_day).days + 1
+        stop = (event.end - grid.first_day).days + 1
         covered[grid.countries.get_loc(event.country), max(start, 0) : max(stop, 0)] = True
     return covered
+
+
+def incident_labels(incidents: pd.DataFrame, periods: pd.DataFrame, grid: Grid) -> Floats:
+    """1 on an incident's days and 0 on others, but NaN outside the periods that the lists cover."""
+    days = pd.date_range(grid.first_day, periods=grid.days)
+    listed = np.zeros(grid.days, bool)
+    for period in periods.itertuples():
+        listed |= (days >= period.start) & (days <= period.end)
+    return np.where(listed, incident_days(incidents, grid), np.nan)

@@ -103,6 +103,8 @@ class Panel:
     def shortfall(self, countries: int = 2) -> str | None:
         """Why no classifier can be scored on held-out countries here, if none can."""
         totals = self.totals()
+        if not self.all_features:
+            return "Tor's user counts alone make no panel, which needs OONI's exports or a table."
         if not totals["rows"]:
             return "No country-day has enough Web Connectivity tests to be a row."
         if not totals["labelled"]:

@@ -38,7 +38,9 @@ def _kind(path: Path) -> str:
     sheet = read_sheet(path, header_only=True)
     if sheet.find("measurement_start_day"):
         return "exports"
-    if sheet.find(*START):
+    if sheet.find("users") and sheet.find("frac"):
+        return "tor"
+    if sheet.find(*START) and not sheet.find("date"):
         return "incidents"
     if sheet.find("Political regime"):
         return "regimes"
@@ -59,9 +61,9 @@ def describe(path: Path) -> dict[str, Any]:
         raise HeldOutError(
             f"{path} holds no measurements. Give an incident list with --incidents, beside exports."
         )
-    data: dict[str, Any] = {"exports": found.pop("exports", [])}
+    data: dict[str, Any] = {kind: found.pop(kind, []) for kind in ("exports", "tor", "incidents")}
     for kind, names in found.items():
         if len(names) > 1:
             raise HeldOutError(f"{path} holds more than one file of {kind}: {', '.join(names)}.")
         data[kind] = names[0]
-    return data | ({"labels": "incidents"} if "incidents" in data and data["exports"] else {})
+    return data | ({"labels": "incidents"} if data["incidents"] and data["exports"] else {})

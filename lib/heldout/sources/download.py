@@ -1,5 +1,6 @@
 """A study's exact files, by checksum."""
 
+import hashlib
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from urllib.parse import quote
 from heldout.errors import HeldOutError
 from heldout.files import sha256
 from heldout.paths import ROOT, data_folder
+from heldout.sources.incidents import read_incidents
 
 
 @dataclass(frozen=True)
@@ -15,10 +17,23 @@ class PinnedFile:
     path: Path
     url: str
     checksum: str
-    exact: bool = True
+    # An incident list is known by its events, so that a copy without its free text passes too.
+    events: str | None = None
 
     def is_intact(self) -> bool:
-        return self.path.is_file() and (not self.exact or sha256(self.path) == self.checksum)
+        if not self.path.is_file():
+            return False
+        if sha256(self.path) == self.checksum:
+            return True
+        try:
+            return self.events is not None and events_checksum(self.path) == self.events
+        except HeldOutError:
+            return False
+
+
+def events_checksum(path: Path) -> str:
+    events = read_incidents([path])[0].to_csv(index=False, lineterminator="\n")
+    return hashlib.sha256(events.encode()).hexdigest()
 
 
 def pinned_files(name: str) -> list[PinnedFile]:
@@ -30,7 +45,7 @@ def pinned_files(name: str) -> list[PinnedFile]:
             data_folder() / origin["folder"] / file,
             origin["url"] + quote(origin.get("remote_names", {}).get(file, file)),
             checksum,
-            origin.get("exact", True),
+            origin.get("events", {}).get(file),
         )
         for origin in tomllib.loads(listing.read_text("utf-8"))["origin"]
         for file, checksum in origin["files"].items()

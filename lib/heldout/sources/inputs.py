@@ -21,31 +21,36 @@ from heldout.sources.regimes import read_regimes
 from heldout.sources.sheets import check_size
 from heldout.sources.simulator import simulate
 from heldout.sources.tables import read_table
+from heldout.sources.tor import read_users
 from heldout.study import Study
 
 
 @dataclass
 class Inputs:
-    """Either `counts` or `table` is given."""
+    """At most one of `counts` and `table` is given. Without either, `users` is."""
 
     counts: pd.DataFrame | None = None
     table: pd.DataFrame | None = None
-    incidents: pd.DataFrame | None = None
+    users: pd.DataFrame | None = None  # country, date, users
+    users_kind: str | None = None  # "bridge" or "relay"
+    incidents: pd.DataFrame | None = None  # country, start, end, national, extent
+    incident_periods: pd.DataFrame | None = None  # start, end: the days that the lists cover
+    local_incidents: bool = False  # whether an event that is not national makes a positive
     regimes: pd.DataFrame | None = None
     dropped: Counter[str] = field(default_factory=Counter)
 
     def before(self, day: pd.Timestamp) -> "Inputs":
         """As if the data ended the day before."""
-        counts, table = (
+        counts, table, users = (
             None if rows is None else rows[rows["date"] < day].reset_index(drop=True)
-            for rows in (self.counts, self.table)
+            for rows in (self.counts, self.table, self.users)
         )
-        return replace(self, counts=counts, table=table)
+        return replace(self, counts=counts, table=table, users=users)
 
     def checksums(self) -> dict[str, str]:
         """Of what was read, not of the bytes, so that any spelling of the same data matches."""
-        frames = {name: getattr(self, name) for name in ("counts", "table", "incidents", "regimes")}
-        return {name: _checksum(frame) for name, frame in frames.items() if frame is not None}
+        frames = {name: rows for name, rows in vars(self).items() if isinstance(rows, pd.DataFrame)}
+        return {name: _checksum(frame) for name, frame in frames.items()}
 
 
 def _checksum(frame: pd.DataFrame) -> str:
@@ -53,29 +58,49 @@ def _checksum(frame: pd.DataFrame) -> str:
     return hashlib.sha256(json.dumps(list(frame)).encode() + rows.tobytes()).hexdigest()
 
 
-def read_inputs(study: Study) -> Inputs:
+def read_signal(study: Study) -> Inputs:
+    """The measurements alone: OONI's counts or a table, and Tor's users."""
     if study.simulator:
         raw, regimes = simulate(study.simulator, study.rule.categories, study.tail, study.seed)
         return Inputs(counts=tidy(raw[~raw["country"].isin(study.exclude)]), regimes=regimes)
 
     assert study.data is not None
     inputs = Inputs()
-    pinned = pinned_files(study.data.checksums) if study.data.checksums else []
-    if pinned:
-        verify(pinned)
     if study.data.table:
-        inputs.table, inputs.dropped = read_table(study.locate(study.data.table), study.exclude)
-    else:
-        paths = [path for name in study.data.exports for path in data_files(study.locate(name))]
-        if not paths:
-            raise HeldOutError(f"No data: no CSV or JSON file in {', '.join(study.data.exports)}.")
+        (path,) = _files(study, [study.data.table])
+        inputs.table, inputs.dropped = read_table(path, study.exclude)
+    if study.data.exports:
+        paths = _files(study, study.data.exports)
         inputs.counts, inputs.dropped = _cached_exports(paths, study.exclude)
-    if study.data.incidents:
-        inputs.incidents, dropped = read_incidents(study.locate(study.data.incidents))
+    if study.data.tor:
+        paths = _files(study, study.data.tor)
+        inputs.users, inputs.users_kind, dropped = read_users(paths, study.exclude)
         inputs.dropped += dropped
-    if study.data.regimes:
-        inputs.regimes = read_regimes(study.locate(study.data.regimes))
     return inputs
+
+
+def read_inputs(study: Study) -> Inputs:
+    inputs = read_signal(study)
+    if study.data and study.data.incidents:
+        inputs.incidents, inputs.incident_periods, dropped = read_incidents(
+            _files(study, study.data.incidents), study.data.incident_period
+        )
+        inputs.local_incidents = study.data.local_incidents
+        inputs.dropped += dropped
+    if study.data and study.data.regimes:
+        inputs.regimes = read_regimes(*_files(study, [study.data.regimes]))
+    return inputs
+
+
+def _files(study: Study, names: list[str]) -> list[Path]:
+    named = [study.locate(name) for name in names]
+    if study.data and study.data.checksums:
+        pinned = pinned_files(study.data.checksums)
+        verify([file for file in pinned if any(map(file.path.is_relative_to, named))])
+    paths = [path for place in named for path in data_files(place)]
+    if not paths:
+        raise HeldOutError(f"No data: no CSV or JSON file in {', '.join(names)}.")
+    return paths
 
 
 def _cached_exports(paths: list[Path], exclude: list[str]) -> tuple[pd.DataFrame, Counter[str]]:

@@ -1,5 +1,6 @@
 """Rows that no study can use are dropped here, and counted."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from datetime import date
@@ -10,12 +11,15 @@ import pandas as pd
 from heldout.countries import UNKNOWN, country_code
 from heldout.sources.dates import EARLIEST
 
-# GeoIP gives these to networks that it can place on a continent but not in a country.
-_NOT_COUNTRIES = {"EU", "AP"}
-
 
 def read_country(cell: str) -> str:
-    return UNKNOWN if cell.upper() in _NOT_COUNTRIES else country_code(cell)
+    """A stray code, as GeoIP gives to proxies (A1) and continents (EU), is an unknown country."""
+    try:
+        return country_code(cell)
+    except ValueError:
+        if re.fullmatch(r"[a-z][a-z\d]|\?\?", cell, re.I):
+            return UNKNOWN
+        raise
 
 
 def drop(rows: pd.DataFrame, unwanted: pd.Series, reason: str, tally: Counter[str]) -> pd.DataFrame:
