@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 import time
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -71,25 +72,73 @@ def test_keys_follow_data_parameters_and_code(panel):
     assert fingerprint(panel.design()) == fingerprint(parts[0])
 
 
-def test_keys_follow_code_that_is_only_imported(checkout):
-    def key():
-        script = (
-            "from heldout.evaluation.pooling import *; from heldout.fingerprint import *; "
-            "print(fingerprint(pooling_folds))"
-        )
-        return subprocess.check_output(
-            [sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": str(checkout / "lib")}
-        )
+def key_in_a_new_process(script, *paths):
+    script += "\nfrom heldout.fingerprint import fingerprint\nprint(fingerprint(thing))"
+    path = os.pathsep.join([*map(str, paths), *sys.path])
+    return subprocess.check_output(
+        [sys.executable, "-B", "-c", script], env=os.environ | {"PYTHONPATH": path}
+    )
 
-    def edit(name):
-        with (checkout / "lib/heldout" / name).open("a") as file:
+
+def edit(*paths):
+    for path in paths:
+        with path.open("a") as file:
             file.write("# edited\n")
 
-    first = key()
-    edit("report/text.py")
-    assert key() == first
-    edit("panel/grid.py")
-    assert key() != first
+
+def test_keys_follow_our_code_that_a_job_can_reach_and_no_other(checkout):
+    script, lib = "from heldout.evaluation.ssl import run_networks as thing", checkout / "lib"
+    first = key_in_a_new_process(script, lib)
+    for layer in ("report", "build", "commands"):
+        edit(*(lib / "heldout" / layer).glob("*.py"))
+    assert key_in_a_new_process(script, lib) == first
+    edit(lib / "heldout/panel/grid.py")
+    assert key_in_a_new_process(script, lib) != first
+
+
+NOTEBOOK = """
+import dataclasses, mine.model
+WORDS = {"one", "two", "three", "four"}
+@dataclasses.dataclass
+class Model:
+    depth: int = 2
+    def fit(self):
+        return super().fit(), Model, WORDS, mine.model.score()
+thing = Model()
+thing.itself = thing
+"""
+
+
+def test_a_notebooks_class_keeps_its_key_until_a_module_that_it_uses_changes(tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/__init__.py").write_text("from . import model\n")
+    (tmp_path / "mine/model.py").write_text("def score():\n    from . import helper\n")
+    (tmp_path / "mine/helper.py").touch()
+    first = key_in_a_new_process(NOTEBOOK, tmp_path)
+    assert key_in_a_new_process("\n\n" + NOTEBOOK, tmp_path) == first
+    edit(tmp_path / "mine/helper.py")
+    assert key_in_a_new_process(NOTEBOOK, tmp_path) != first
+
+
+def test_keys_follow_what_a_function_closes_over_and_an_estimators_settings():
+    def scaled(factor):
+        return lambda x: x * factor
+
+    def things():
+        trees = [HistGradientBoostingClassifier(max_iter=count) for count in (1, 2)]
+        arrays = [np.zeros(4), np.zeros((2, 2)), np.zeros(4, int), np.array(["a", None])]
+        frames = [pd.DataFrame({name: [value]}) for name in "ab" for value in ("x", "y", 1)]
+        functions = [scaled(1), scaled(2), cache(scaled(1)), cache(scaled(2))]
+        return [*functions, "1", 1, 1.0, *trees, *arrays, *frames]
+
+    keys = [fingerprint(thing) for thing in things()]
+    assert len(set(keys)) == len(keys)
+    assert keys == [fingerprint(thing) for thing in things()]
+
+
+def test_a_log_gets_no_progress_bar(own_cache, tmp_path, capfd):
+    engine.run(noting, [(2, tmp_path / "log")], "Squaring")
+    assert capfd.readouterr().err == ""
 
 
 def test_any_scikit_learn_classifier_fits_in(panel):

@@ -4,7 +4,6 @@ A job is a pure function of its arguments on one thread, so no result depends on
 """
 
 import os
-import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -43,7 +42,8 @@ def run(
             if address
             else _locally(function, waiting, threads)
         )
-        for key, result in tqdm(finished, title, len(waiting), leave=False, file=sys.stderr):
+        # `disable=None` draws the bar on a terminal only.
+        for key, result in tqdm(finished, title, len(waiting), leave=False, disable=None):
             with replacing(folder / f"{key}.npz") as scratch, scratch.open("wb") as file:
                 np.savez(file, allow_pickle=False, **result)
             results[key] = result
