@@ -6,8 +6,8 @@ from heldout.evaluation import splits
 from heldout.evaluation.classify import cross_predict
 from heldout.evaluation.controls import control_worlds
 from heldout.evaluation.gates import zero_shot_gate
-from heldout.evaluation.metrics import Scores
 from heldout.evaluation.pooling import pooling_folds
+from heldout.evaluation.scores import Scores
 from heldout.evaluation.ssl import run_networks
 from heldout.evaluation.zero_shot import predict_rates
 from heldout.methods.boosting import Booster

@@ -6,8 +6,8 @@ from sklearn import metrics
 
 from heldout.evaluation.bootstrap import Bootstrap, Estimate
 from heldout.evaluation.gates import Condition, Gate, challenger_gate, pooling_gate
-from heldout.evaluation.metrics import Scores
 from heldout.evaluation.noise import FixedClassifier
+from heldout.evaluation.scores import Scores
 from heldout.report import text
 
 COUNTRIES = list("ABCDEFGH")

@@ -11,12 +11,12 @@ import nbformat
 import papermill
 import pytest
 
+from heldout.build.chapters import chapters
 from heldout.build.execute import read_notebook
 from heldout.build.front_page import front_page
 from heldout.build.model_card import model_card
 from heldout.build.publish import outputs_digest, with_headlines
 from heldout.paths import committed_results
-from heldout.report.parameters import chapters
 from heldout.report.results import read_results
 from heldout.sources.download import is_downloaded
 from support import ROOT

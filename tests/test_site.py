@@ -7,7 +7,7 @@ import pytest
 import requests
 from axe_playwright_python.sync_playwright import Axe
 
-from heldout.report.parameters import chapters
+from heldout.build.chapters import chapters
 from heldout.sources.download import is_downloaded
 
 NAMES = ["index.html", *(f"notebooks/{name}.html" for name in chapters()), "references.html"]

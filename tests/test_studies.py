@@ -1,7 +1,7 @@
 import pytest
 
+from heldout.build.chapters import chapters, check_parameters, open_study, parse_changes
 from heldout.errors import HeldOutError
-from heldout.report.parameters import chapters, check_parameters, open_study, parse_changes
 from heldout.report.results import read_results
 from support import write
 

@@ -37,7 +37,7 @@ Day = Annotated[datetime, typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD
 def _changes(
     assignments: list[str] | None, incidents: Path | None, only: list[str] | None = None
 ) -> dict[str, Any]:
-    from heldout.report.parameters import parse_changes
+    from heldout.build.chapters import parse_changes
 
     changes = parse_changes(assignments or [], only or [])
     if incidents:
@@ -92,8 +92,8 @@ def check(
     incidents: Incidents = None,
 ) -> None:
     """Say what the data holds, and what was dropped."""
+    from heldout.build.chapters import open_study
     from heldout.commands.check import check, describe
-    from heldout.report.parameters import open_study
 
     found = check(open_study(path, _changes(parameter, incidents)))
     print(json.dumps(found, indent=2) if as_json else describe(found))
@@ -112,9 +112,9 @@ def score(
     incidents: Incidents = None,
 ) -> None:
     """Score country-days with a study's baseline, as CSV."""
+    from heldout.build.chapters import open_study
     from heldout.commands.scoring import find_baseline, score_days
     from heldout.files import write_whole
-    from heldout.report.parameters import open_study
     from heldout.report.tables import to_csv
 
     if out and out.exists():

@@ -103,6 +103,8 @@ class Study(Settings):
     name: str
     title: str
     seed: int = Field(42, ge=0, lt=2**31)
+    seeds: int = Field(10, ge=1, le=100)
+    network_seeds: PositiveInt = 5
     tail: Countries = PUBLISHED["zero_shot"]["tail"]["country"]
     exclude: Countries = []
     bootstrap_draws: int = Field(1000, ge=100, le=20_000)

@@ -17,6 +17,7 @@ import nbformat
 import yaml
 from jupyter_client import KernelManager
 
+from heldout.build.chapters import book_settings, chapters, check_parameters, open_study
 from heldout.build.endpoints import endpoints
 from heldout.build.execute import execute, placeholder, running_kernel
 from heldout.build.front_page import front_page
@@ -24,11 +25,11 @@ from heldout.build.install import install, read_manifest, refuse_to_overwrite
 from heldout.build.model_card import model_card
 from heldout.build.quarto import find_quarto, render
 from heldout.errors import HeldOutError, Unsupported
+from heldout.evaluation.loaded import LoadedStudy
 from heldout.files import sha256, write_whole
 from heldout.fingerprint import fingerprint
 from heldout.paths import PACKAGE, ROOT, committed_results
-from heldout.report.chapter import RESULTS_VARIABLE, Chapter
-from heldout.report.parameters import book_settings, chapters, check_parameters, open_study
+from heldout.report.record import RESULTS_VARIABLE, provenance
 from heldout.report.results import Result, read_results, read_versioned, write_result
 from heldout.sources.download import is_downloaded
 
@@ -109,11 +110,10 @@ class Build:
     @cached_property
     def _provenance(self) -> Result:
         """Reads the data, so that a faulty file is refused before any notebook starts."""
-        first = next(iter(chapters()))
-        chapter = Chapter(first, self._parameters(first))
-        if reason := chapter.panel.shortfall():
+        data = LoadedStudy.read(self.study)
+        if reason := data.panel.shortfall():
             _tell(f"{reason} Chapters that need more will say so.")
-        return chapter.provenance()
+        return provenance(data)
 
     def _signatures(self) -> dict[str, str]:
         """Equal for two builds of a chapter exactly when they would give the same page."""

@@ -1,8 +1,7 @@
-"""Intervals from resampling countries. Estimates from one Bootstrap subtract as pairs."""
+"""Intervals from resampling countries and seeds. Estimates of one Bootstrap subtract as pairs."""
 
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,17 +12,24 @@ from numpy.typing import NDArray
 from heldout.panel.grid import Floats, ratio
 
 
-@dataclass(frozen=True)
 class Estimate:
-    """`samples[0]` is the value on the data as it is; the rest are on resampled countries."""
+    """`samples[0]` is the value on the data as it is; the rest are on resamples of it.
 
-    samples: Floats
+    `by_seed` has the value under each seed, and one entry where no seed decides anything.
+    """
+
+    def __init__(self, samples: Floats, by_seed: Floats | None = None) -> None:
+        self.samples = samples
+        self.by_seed = samples[:1] if by_seed is None else by_seed
+
+    def __repr__(self) -> str:
+        return "{:.4g} ({:.4g} to {:.4g})".format(self.value, *self.interval)
 
     @property
     def value(self) -> float:
         return float(self.samples[0])
 
-    @property
+    @cached_property
     def interval(self) -> tuple[float, float]:
         """The central 95% of the samples in which the value exists."""
         defined = self.samples[1:][~np.isnan(self.samples[1:])]
@@ -37,20 +43,26 @@ class Estimate:
         # An interval of no width comes from a single country, and shows nothing.
         return (low > 0) - (high < 0) if high - low > 1e-12 else 0
 
+    def _with(self, other: "Estimate | float", operation: Callable[..., Floats]) -> "Estimate":
+        other = other if isinstance(other, Estimate) else Estimate(np.array([other], float))
+        return Estimate(
+            operation(self.samples, other.samples), operation(self.by_seed, other.by_seed)
+        )
+
     def __sub__(self, other: "Estimate | float") -> "Estimate":
-        return Estimate(self.samples - (other.samples if isinstance(other, Estimate) else other))
+        return self._with(other, np.subtract)
 
-    def __truediv__(self, other: "Estimate") -> "Estimate":
-        return Estimate(ratio(self.samples, other.samples))
+    def __mul__(self, other: "Estimate | float") -> "Estimate":
+        return self._with(other, np.multiply)
 
-
-def average(estimates: Iterable[Estimate]) -> Estimate:
-    return Estimate(np.mean([estimate.samples for estimate in estimates], axis=0))
+    def __truediv__(self, other: "Estimate | float") -> "Estimate":
+        return self._with(other, ratio)
 
 
 class Bootstrap:
     def __init__(self, countries: Iterable[str], seed: int, draws: int = 1000) -> None:
         self.countries = pd.Index(sorted(countries))
+        self.seed = seed
         count = len(self.countries)
         resampled = np.random.default_rng(seed).integers(max(count, 1), size=(draws, count))
         self.picks = np.vstack([np.arange(count), resampled])
@@ -59,6 +71,17 @@ class Bootstrap:
     def weights(self) -> Floats:
         """(samples, countries): how often each country was picked."""
         return np.array([np.bincount(row, minlength=len(row)) for row in self.picks], float)
+
+    def over_seeds(self, estimates: Iterable[Estimate]) -> Estimate:
+        """The mean of one estimate a seed. Each resample also draws the seeds again."""
+        first, *others = estimates
+        if not others:
+            return first
+        samples = np.array([estimate.samples for estimate in (first, *others)])
+        seeds, draws = samples.shape
+        picks = np.random.default_rng([self.seed, seeds]).integers(seeds, size=(seeds, draws))
+        picks[:, 0] = np.arange(seeds)
+        return Estimate(np.take_along_axis(samples, picks, axis=0).mean(axis=0), samples[:, 0])
 
     def apply(self, statistic: Callable[..., NDArray[Any]], *values: pd.Series) -> Estimate:
         """`statistic` gets (samples, countries) arrays, with NaN where a country has no value."""
@@ -70,13 +93,18 @@ class Bootstrap:
             return Estimate(np.asarray(statistic(*picked), float))
 
     def mean(self, values: pd.Series) -> Estimate:
-        return self.apply(lambda picked: np.nanmean(picked, axis=1), values)
+        return self.total(values) / self.total(values.notna())
 
     def median(self, values: pd.Series) -> Estimate:
-        return self.apply(lambda picked: np.nanmedian(picked, axis=1), values)
+        def middle(picked: Floats) -> Floats:
+            ranked, known = np.sort(picked), (~np.isnan(picked)).sum(axis=1, keepdims=True)
+            return np.take_along_axis(ranked, (known - [1, 0]) // 2, axis=1).mean(axis=1)
+
+        return self.apply(middle, values)
 
     def total(self, values: pd.Series) -> Estimate:
-        return self.apply(lambda picked: np.nansum(picked, axis=1), values)
+        known = values.astype(float).reindex(self.countries).fillna(0).to_numpy()
+        return Estimate(self.weights @ known)
 
     def r2(self, observed: pd.Series, predicted: pd.Series) -> Estimate:
         def explained(y: Floats, guess: Floats) -> Floats:

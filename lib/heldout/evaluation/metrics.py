@@ -1,6 +1,5 @@
 """Scores of held-out predictions, each with a bootstrap interval over countries."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +13,7 @@ from heldout.panel.labels import wilson
 
 METRICS = {
     "mean_f1": "Mean F1",
+    "clean_false_alarms": "False alarms in clean countries",
     "median_f1": "Median F1",
     "pooled_f1": "Pooled F1",
     "auc": "AUC",
@@ -46,8 +46,11 @@ def f1_interval(hits: Any, false_alarms: Any, misses: Any) -> tuple[Floats, Floa
     return 2 * low / (1 + low) + undefined, 2 * high / (1 + high) + undefined
 
 
-class Scores:
-    """`predictions` has `country`, `label`, `score` and `flag`. Unlabelled rows are ignored."""
+class Run:
+    """The scores of one run.
+
+    `predictions` has `country`, `label`, `score` and `flag`. Unlabelled rows are ignored.
+    """
 
     def __init__(self, predictions: pd.DataFrame, bootstrap: Bootstrap) -> None:
         self.predictions = predictions[predictions["label"].notna()]
@@ -57,12 +60,6 @@ class Scores:
             raise ValueError("The predictions hold a country that the bootstrap does not.")
         self._positive = self.predictions["label"].to_numpy() == 1
         self._score = self.predictions["score"].to_numpy()
-
-    def where(self, rows: Any) -> "Scores":
-        return Scores(self.predictions[rows], self.bootstrap)
-
-    def among(self, countries: Iterable[str]) -> "Scores":
-        return self.where(self.predictions["country"].isin(list(countries)))
 
     @cached_property
     def by_country(self) -> pd.DataFrame:
@@ -99,6 +96,25 @@ class Scores:
     def pooled_f1(self) -> Estimate:
         counts = self.by_country[["hits", "false_alarms", "misses"]].to_numpy()
         return Estimate(f1_score(*(self.bootstrap.weights @ counts).T))
+
+    @cached_property
+    def recall(self) -> Estimate:
+        counts, total = self.by_country, self.bootstrap.total
+        return total(counts["hits"]) / total(counts["positives"])
+
+    @property
+    def _in_clean_countries(self) -> pd.Series:
+        return self.by_country["false_alarms"][self.by_country["positives"] == 0]
+
+    @cached_property
+    def clean_false_alarms(self) -> Estimate:
+        """Flagged days in countries without a positive, which mean and median F1 never see."""
+        return self.bootstrap.total(self._in_clean_countries)
+
+    @cached_property
+    def clean_flagged(self) -> Estimate:
+        """How many of those countries have a flagged day."""
+        return self.bootstrap.total(self._in_clean_countries > 0)
 
     @cached_property
     def _wins(self) -> tuple[Floats, Floats]:
@@ -154,10 +170,3 @@ class Scores:
         weights = self.bootstrap.weights
         errors = np.bincount(self._country, (self._score - self._positive) ** 2, weights.shape[1])
         return Estimate(ratio(weights @ errors, weights @ self.by_country["labelled"].to_numpy()))
-
-    def summary(self) -> dict[str, Estimate]:
-        return {name: getattr(self, name) for name in METRICS}
-
-    def gains_over(self, other: "Scores") -> dict[str, Estimate]:
-        """Paired differences in every metric."""
-        return {name: getattr(self, name) - getattr(other, name) for name in METRICS}

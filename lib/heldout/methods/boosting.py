@@ -48,6 +48,11 @@ class Booster:
     def of(cls, study: Study) -> Self:
         return cls(**study.booster.model_dump(), seed=study.seed)
 
+    @property
+    def seeded(self) -> bool:
+        """Whether the seed changes the fit."""
+        return self.thin or self.kind == "exact"
+
     def fit(self, x: NDArray[Any], y: NDArray[Any]) -> Fitted:
         weights = balanced_weights(y) if self.balanced else np.ones(len(y))
         if self.kind == "exact":

@@ -23,11 +23,13 @@ def as_json(value: Any) -> Any:
     match value:
         case Estimate():
             low, high = value.interval
-            return as_json({"value": value.value, "low": low, "high": high, "sign": value.sign})
+            seeds = {"by_seed": value.by_seed} if len(value.by_seed) > 1 else {}
+            ends = {"low": low, "high": high, "sign": value.sign}
+            return as_json({"value": value.value} | ends | seeds)
         case Condition():
-            return as_json({k: getattr(value, k) for k in ("name", "bar", "value", "holds")})
+            return as_json({k: getattr(value, k) for k in (*vars(value), "holds")})
         case Gate():
-            parts = ("conditions", "as_published", "other_tail", "promoted", "support", "close")
+            parts = (*vars(value), "promoted", "support", "close", "seeds")
             return as_json({part: getattr(value, part) for part in parts})
         case _ if is_dataclass(value):
             return as_json(vars(value))
@@ -42,28 +44,16 @@ def as_json(value: Any) -> Any:
         case np.generic():
             return as_json(value.item())
         case float():
-            return round(value, 4) + 0.0 if math.isfinite(value) else None
+            return round(value, 6) + 0.0 if math.isfinite(value) else None
     return value
 
 
 def write_result(folder: Path, result: Result) -> None:
     content = {"format_version": FORMAT_VERSION} | result
-    write_whole(folder / f"{result['chapter']}.json", _lines(content) + "\n")
-
-
-def _lines(value: Any, depth: int = 0) -> str:
-    """JSON with a record to a line, so that a change in results reads well as a diff."""
-    flat = json.dumps(value, ensure_ascii=False, allow_nan=False)
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
-    if len(flat) < 90 or not any(isinstance(item, dict | list) for item in items):
-        return flat
-    titles = (
-        [f"{json.dumps(key)}: " for key in value] if isinstance(value, dict) else [""] * len(value)
+    write_whole(
+        folder / f"{result['chapter']}.json",
+        json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False) + "\n",
     )
-    lines = [
-        " " * (depth + 1) + t + _lines(i, depth + 1) for t, i in zip(titles, items, strict=True)
-    ]
-    return flat[0] + "\n" + ",\n".join(lines) + "\n" + " " * depth + flat[-1]
 
 
 def read_versioned(path: Path) -> dict[str, Any]:

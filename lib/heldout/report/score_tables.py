@@ -6,10 +6,11 @@ import pandas as pd
 
 from heldout.countries import countries
 from heldout.evaluation.gates import Condition, Gate
-from heldout.evaluation.metrics import METRICS, Scores, f1_interval, f1_score
+from heldout.evaluation.metrics import METRICS, f1_interval, f1_score
+from heldout.evaluation.scores import Scores
 from heldout.panel.table import FEW_POSITIVES
 from heldout.report import text
-from heldout.report.tables import Cell, gain, interval_note, rows_of, shown
+from heldout.report.tables import Cell, gain, interval_note, pipe_table, rows_of, shown
 
 
 def scores_table(models: dict[str, Scores], title: str = "Model") -> pd.DataFrame:
@@ -117,3 +118,7 @@ def regions_table(scores: Scores, codes: list[str]) -> pd.DataFrame:
             "Pooled F1": [f1_cell(row) for _, row in sums.iterrows()],
         }
     ).rename_axis("Subregion")
+
+
+def gate_checklist(gate: Gate) -> str:
+    return pipe_table(gate_table(gate), 3)

@@ -2,6 +2,7 @@
 
 import base64
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -118,3 +119,15 @@ def download_link(table: pd.DataFrame, name: str) -> str:
 def rows_of(rows: dict[Any, dict[str, Any]], title: str) -> pd.DataFrame:
     """A table from a mapping of row titles to rows, which keeps whole numbers whole."""
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name=title), dtype=object)
+
+
+def table_output(
+    table: pd.DataFrame, label: str, caption: str, kinds: Sequence[str], digits: int = 2
+) -> tuple[str, pd.DataFrame]:
+    """The table as it stands in a page, and its plain values."""
+    table = with_row_titles(table)
+    cells = [cell for cell in table.to_numpy().flat if isinstance(cell, Cell)]
+    badges = text.badges([*kinds, *(cell.kind for cell in cells if cell.kind)])
+    values = plain(table)
+    link = download_link(values.assign(**{"Kind of data": kinds[0]}), label)
+    return f"{pipe_table(table, digits)}\n\n: {caption} {badges} {{#tbl-{label}}}\n\n{link}", values

@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from heldout.countries import country_name
 from heldout.evaluation.bootstrap import Estimate
+from heldout.evaluation.gates import Gate
 
 UNDEFINED = "n/a"
 MINUS = "\u2212"
@@ -21,46 +22,72 @@ def escape(text: object) -> str:
 
 
 def number(value: float | Estimate | None, digits: int = 2, signed: bool = False) -> str:
-    value = value.value if isinstance(value, Estimate) else value
-    if value is None or math.isnan(value):
+    value = _value(value)
+    if math.isnan(value):
         return UNDEFINED
     rounded = round(value, digits) + 0.0
     return f"{rounded:{'+' if signed and rounded else ''},.{digits}f}".replace("-", MINUS)
 
 
-def percent(share: float | Estimate) -> str:
-    text = number(100 * (share.value if isinstance(share, Estimate) else share), 0)
+def _value(value: float | Estimate | None) -> float:
+    return math.nan if value is None else value.value if isinstance(value, Estimate) else value
+
+
+def score(value: float | Estimate | None, digits: int = 1) -> str:
+    """F1, AUC and their like are out of 100 on every page."""
+    return number(100 * _value(value), digits)
+
+
+def percent(share: float | Estimate | None, digits: int = 0) -> str:
+    text = score(share, digits)
     return text if text == UNDEFINED else f"{text}%"
 
 
-def points(change: float | None, signed: bool = True) -> str:
+def count(value: float | Estimate | None, signed: bool = False) -> str:
+    """A whole number. A small mean over seeds keeps one decimal."""
+    value = _value(value)
+    return number(value, int(abs(value) < 20 and round(value, 1) % 1 != 0), signed)
+
+
+def points(change: float | Estimate | None, signed: bool = True) -> str:
     """A difference between scores on a 0 to 1 scale, in hundredths."""
-    if change is None:
-        return UNDEFINED
+    change = _value(change)
     # Which side of zero an interval ends on decides its reading, so that must not round away.
     return number(100 * change, 2 if 0.00005 < abs(change) < 0.0005 else 1, signed)
 
 
-def with_interval(estimate: Estimate, digits: int = 2) -> str:
+def with_interval(estimate: Estimate, form: Callable[[float], str] = score) -> str:
+    """As in "36.1 (30.2 to 42.0)"."""
     if math.isnan(estimate.value):
         return UNDEFINED
-    low, high = (number(end, digits) for end in estimate.interval)
-    return f"{number(estimate, digits)} ({low} to {high})"
+    return "{} ({} to {})".format(*map(form, (estimate.value, *estimate.interval)))
+
+
+def _difference(difference: Estimate, up: str, down: str, unclear: str, unknown: str) -> str:
+    if math.isnan(difference.value):
+        return unknown
+    span = "{} to {}".format(*map(points, difference.interval))
+    if not difference.sign:
+        return f"{unclear} ({points(difference)} points; {span})"
+    size = points(abs(difference.value), signed=False)
+    return f"{up if difference.sign > 0 else down} {size} points ({span})"
 
 
 def change(difference: Estimate) -> str:
-    """As in "a gain of 3.1 points (+1.0 to +5.2)". One that may be zero is called inconclusive."""
-    if math.isnan(difference.value):
-        return "no change that can be measured"
-    low, high = map(points, difference.interval)
-    size = points(abs(difference.value), signed=False)
-    opening = by_sign(
+    """As in "a gain of 3.1 points (+1.0 to +5.2)", or "no clear change" where it may be zero."""
+    unknown = "no change that can be measured"
+    return _difference(difference, "a gain of", "a loss of", "no clear change", unknown)
+
+
+def moves(difference: Estimate, what: str) -> str:
+    """As in "raises mean F1 by 3.1 points (+1.0 to +5.2)"."""
+    return _difference(
         difference,
-        f"a gain of {size}",
-        f"a loss of {size}",
-        f"an inconclusive change of {points(difference.value)}",
+        f"raises {what} by",
+        f"lowers {what} by",
+        f"makes no clear difference to {what}",
+        f"has no effect on {what} that can be measured",
     )
-    return f"{opening} points ({low} to {high})"
 
 
 def by_sign(difference: Estimate, above: str, below: str, inconclusive: str) -> str:
@@ -87,8 +114,22 @@ def published(value: float | str, digits: int = 2) -> str:
     return mark("published", value if isinstance(value, str) else number(value, digits))
 
 
-def verdict(promoted: bool, close: bool = False) -> str:
+def verdict(promoted: bool | None, close: bool = False) -> str:
+    if promoted is None:
+        return "not evaluated"
     return ("promoted" if promoted else "not promoted") + (", but close" if close else "")
+
+
+def firmness(gate: Gate) -> str:
+    """How far the verdict depends on the seed, and on which countries were measured."""
+    if gate.promoted is None:
+        unknown = (c.name[0].lower() + c.name[1:] for c in gate.conditions if not c.measured)
+        return f"This data cannot measure: {'; '.join(unknown)}."
+    resamples = f"The verdict is the same in {percent(gate.support)} of resamples"
+    if gate.seeds["tried"] == 1:
+        return f"{resamples} of the countries."
+    passed = "Taken one at a time, {passed} of {tried} seeds pass.".format(**gate.seeds)
+    return f"{resamples} of the countries and seeds. {passed}"
 
 
 def badges(kinds: Iterable[str]) -> str:

@@ -2,9 +2,12 @@
 
 import html
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import plotly.graph_objects as go
+
+from heldout.report import text
 
 # From Okabe and Ito's colour-blind-safe set; all of them show on light and dark pages.
 KIND_COLOURS = {"measured": "#1f87c9", "simulated": "#c0609a", "published": "#d98a00"}
@@ -58,3 +61,13 @@ def figure_block(spec: dict[str, Any], name: str, caption: str, alt: str) -> str
         f'<script type="application/json">{data}</script></div>\n'
         f"```\n\n{caption}\n:::\n"
     )
+
+
+def figure_output(
+    figure: go.Figure, label: str, title: str, caption: str, alt: str, kinds: Sequence[str]
+) -> dict[str, Any]:
+    """JupyterLab draws the first of these, and Quarto takes the second."""
+    spec = specification(figure, kinds[0])
+    words = " ".join([f"**{title}**" if title else "", caption, text.badges(kinds)]).strip()
+    block = figure_block(spec, label, words, alt)
+    return {"application/vnd.plotly.v1+json": spec, "text/markdown": block}

@@ -32,7 +32,10 @@ def load_study(source: str | Path, changes: dict[str, Any] | None = None) -> Stu
 
     is_study_file = path.suffix.lower() == ".toml" and path.is_file()
     stem = path.resolve().parent.name if path.name == "study.toml" else path.resolve().stem
-    settings = {"name": re.sub(r"[^\w-]+", "-", stem).strip("-") or "study", "title": stem}
+    settings: dict[str, Any] = {
+        "name": re.sub(r"[^\w-]+", "-", stem).strip("-") or "study",
+        "title": stem,
+    }
     settings |= _read_study_file(path) if is_study_file else {"data": describe(path)}
     for dotted, value in (changes or {}).items():
         *sections, key = dotted.split(".")

@@ -1,0 +1,55 @@
+"""A study with its data read, ready to score methods on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from heldout.evaluation.bootstrap import Bootstrap
+from heldout.evaluation.scores import Predictions, Scores
+from heldout.panel.build import build_panel
+from heldout.panel.table import Panel
+from heldout.sources.inputs import Inputs, read_inputs
+from heldout.study import Study
+
+
+@dataclass(repr=False)
+class LoadedStudy:
+    settings: Study
+    inputs: Inputs
+
+    @classmethod
+    def read(cls, settings: Study) -> "LoadedStudy":
+        return cls(settings, read_inputs(settings))
+
+    @cached_property
+    def panel(self) -> Panel:
+        return build_panel(self.inputs, self.settings.rule, self.settings.label_source)
+
+    @cached_property
+    def tails(self) -> dict[str, list[str]]:
+        return self.panel.tails(self.settings.tail)
+
+    @property
+    def seeds(self) -> range:
+        return range(self.settings.seed, self.settings.seed + self.settings.seeds)
+
+    @property
+    def network_seeds(self) -> range:
+        return self.seeds[: self.settings.network_seeds]
+
+    def resample(self, countries: Iterable[str]) -> Bootstrap:
+        return Bootstrap(countries, self.settings.seed, self.settings.bootstrap_draws)
+
+    @cached_property
+    def bootstrap(self) -> Bootstrap:
+        return self.resample(self.panel.countries)
+
+    def score(self, predictions: Predictions) -> Scores:
+        """Scores of one table of held-out predictions, or of one for each seed."""
+        return Scores(predictions, self.bootstrap)
+
+    def __repr__(self) -> str:
+        sizes = "{rows:,} country-days, {labelled:,} labelled, {positives:,} positive"
+        return (
+            f"{self.settings.title} ({self.settings.kind}): {sizes.format(**self.panel.totals())}"
+        )
