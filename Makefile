@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 QUARTO_VERSION := 1.9.38
-READY := .venv/.installed
+# Building a book needs the library alone. Tests, linters and JupyterLab come when first used.
+LIBRARY := .venv/.library
+TOOLS := .venv/.tools
+INSTALL := $(BIN)/pip install --quiet -c constraints.txt
 
 # Notebooks run in their own folder, so a relative path would point elsewhere for them.
 ifdef HELDOUT_DATA
@@ -11,41 +14,47 @@ endif
 
 .PHONY: report test lint data publish lab bench serve setup quarto
 
-report: setup
+report: quarto
 	$(BIN)/heldout report simulated --out _book/simulated --companion ..
 	$(BIN)/heldout report ooni-2022 --out _book --companion simulated
+	@echo 'Both books are built. To read them, run: make serve'
 
 test: setup
 	$(BIN)/pytest
 
-lint: $(READY)
+lint: $(TOOLS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-data: $(READY)
+data: $(LIBRARY)
 	$(BIN)/heldout download
 
 publish: setup
 	$(BIN)/python -m heldout.build.publish
 
-lab: $(READY)
+lab: $(TOOLS)
 	$(BIN)/jupyter lab notebooks
 
 bench: setup
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[bench]"
+	$(INSTALL) -e ".[bench]"
 	$(BIN)/python -m benchmarks $(ARGS)
 
 serve:
 	$(PYTHON) -m http.server --bind 127.0.0.1 --directory _book
 
-setup: $(READY) quarto
+setup: $(TOOLS) quarto
 
-$(READY): pyproject.toml constraints.txt
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed.")'
+$(LIBRARY): pyproject.toml constraints.txt
+	@$(PYTHON) scripts/check_system.py
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev,cluster]"
-	touch $@
+	$(INSTALL) -e .
+	@touch $@
 
-quarto: $(READY)
+$(TOOLS): $(LIBRARY)
+	sh scripts/install-torch.sh $(BIN)/python
+	$(INSTALL) -e ".[dev,cluster]"
+	@touch $@
+
+quarto: $(LIBRARY)
 	@sh scripts/install-quarto.sh $(QUARTO_VERSION)

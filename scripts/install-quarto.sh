@@ -1,11 +1,26 @@
 #!/bin/sh
-# Makes sure that a Quarto is at hand: one on PATH, else conda-forge's, else the quarto-cli package.
+# Makes sure that a new enough Quarto is at hand: one that is installed already, else
+# conda-forge's, else the quarto-cli package. For 1.9.38, any from 1.9 on is new enough.
 set -eu
 version=$1
+series=${version%.*}
 
-for quarto in "${HELDOUT_QUARTO:-quarto}" .tools/bin/quarto .venv/bin/quarto; do
-  if "$quarto" --version >/dev/null 2>&1; then exit 0; fi
+new_enough() {
+  found=$("$1" --version 2>/dev/null) || return 1
+  echo "$found" | awk -F. -v major="${series%.*}" -v minor="${series#*.}" \
+    '{ exit !($1 + 0 > major || ($1 + 0 == major && $2 + 0 >= minor)) }'
+}
+
+if [ -n "${HELDOUT_QUARTO:-}" ]; then
+  new_enough "$HELDOUT_QUARTO" && exit 0
+  echo "HELDOUT_QUARTO names $HELDOUT_QUARTO, which does not run as Quarto $series or newer." >&2
+  exit 1
+fi
+
+for quarto in quarto .tools/bin/quarto .venv/bin/quarto; do
+  new_enough "$quarto" && exit 0
 done
+echo "Found no Quarto $series or newer. Installing $version inside this folder." >&2
 
 for conda in micromamba mamba conda; do
   if command -v "$conda" >/dev/null; then
