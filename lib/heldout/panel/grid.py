@@ -71,6 +71,17 @@ def mean_before(values: Floats, days: int) -> Floats:
     return ratio(sum_before(values, days), sum_before(~np.isnan(values), days))
 
 
+def median_before(values: Floats, days: int, least: int) -> Floats:
+    """For (countries, days) values; NaN unless `least` of the `days` before are known."""
+    return pd.DataFrame(values.T).shift().rolling(days, min_periods=least).median().to_numpy().T
+
+
+def lagged(values: Floats, days: int) -> Floats:
+    earlier = np.full(values.shape, np.nan)
+    earlier[..., days:] = values[..., :-days]
+    return earlier
+
+
 def max_before(values: Floats, days: int) -> Floats:
     highest = np.full(values.shape, np.nan)
     for lag in range(1, days + 1):
