@@ -83,4 +83,9 @@ def country_table(
             f"{table['target'].count()} countries have {min_tests:,} tests in the second half of "
             f"the dates, and the regression needs {MIN_TARGETS}. Add countries, or lower min_tests."
         )
+    if table["target"].max() - table["target"].min() < 1e-9:
+        raise Unsupported(
+            "Every country has the same block rate in the second half of the dates, so there are "
+            "no differences to predict."
+        )
     return table
