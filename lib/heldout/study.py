@@ -88,6 +88,7 @@ class Rule(Settings):
     category_tests: PositiveInt = 5
     z: PositiveFloat = 2.576
     threshold: float = Field(0.10, gt=0, lt=1)
+    repeats: bool = True
 
 
 class Boosting(Settings):
@@ -114,6 +115,14 @@ class Study(Settings):
     booster: Boosting = Boosting()
     chapters: dict[str, dict[str, Any]] = {}
     _folder: Path = PrivateAttr(default_factory=Path)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _simulated_tests_never_repeat(cls, given: dict[str, Any]) -> dict[str, Any]:
+        rule = given.get("rule", {})
+        if given.get("simulator") is not None and isinstance(rule, dict):
+            return given | {"rule": {"repeats": False} | rule}
+        return given
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:

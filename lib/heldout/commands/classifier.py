@@ -56,7 +56,9 @@ class StoredClassifier:
             # LightGBM's reader can crash on a damaged model, so it never sees one.
             if _checksum(model) != stored["sha256"]:
                 raise ValueError("its trees do not match their checksum")
-            facts = stored["study"], stored["kind"], stored["labels"], Rule(**stored["rule"])
+            # A model stored without this setting was trained on labels that kept the repeats.
+            rule = Rule(**{"repeats": False} | stored["rule"])
+            facts = stored["study"], stored["kind"], stored["labels"], rule
             return cls(*facts, stored["features"], Trees(lightgbm.Booster(model_str=model)))
         except (KeyError, TypeError, ValueError) as error:
             raise HeldOutError(f"{found[0]}: not a whole model ({error}).") from None

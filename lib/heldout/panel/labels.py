@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from heldout.panel.grid import Floats, Grid, ratio
+from heldout.panel.repeats import without_repeats
 from heldout.study import Rule
 
 
@@ -23,6 +24,8 @@ def label_evidence(counts: pd.DataFrame, grid: Grid, rule: Rule) -> Floats:
     """Each day's highest Wilson lower bound in a label category; NaN where it is unlabelled."""
     watched = counts[counts["series"].isin(rule.categories)]
     (tested,) = grid.sums(watched, "tested")
+    if rule.repeats:
+        watched = without_repeats(watched)
     watched = watched[watched["tested"] >= rule.category_tests]
     evidence = np.zeros(grid.shape)
     lower = wilson(watched["blocked"], watched["tested"], rule.z)[0]
