@@ -10,7 +10,7 @@ import pandas as pd
 from heldout.evaluation.classify import cross_predict, with_scores
 from heldout.evaluation.splits import Mask, Split, before
 from heldout.methods.boosting import Classifier
-from heldout.methods.thresholds import DEFAULT, best_threshold
+from heldout.methods.thresholds import DEFAULT, own_thresholds
 from heldout.panel.table import Panel
 
 Choice = Literal["random", "uncertain", "highest", "positives"]
@@ -58,13 +58,8 @@ class LabelBudget:
         """Predictions for the later days, once the revealed rows' labels are put to `use`."""
         later = self.without_labels
         if use == "threshold":
-            cuts = {
-                country: best_threshold(days["score"].to_numpy(), days["label"].to_numpy())
-                for country, days in revealed.groupby("country")
-            }
-            return with_scores(
-                later, later["score"], later["country"].map(cuts).astype(float).fillna(DEFAULT)
-            )
+            cuts = later["country"].map(own_thresholds(revealed)).astype(float)
+            return with_scores(later, later["score"], cuts.fillna(DEFAULT))
         rows = self.panel.rows.index
         split = self.split.training_only_on(self._earlier).scoring(rows.isin(later.index))
         return cross_predict(self.panel, self.model, split.revealing(rows.isin(revealed.index)))

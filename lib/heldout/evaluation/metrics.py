@@ -120,10 +120,12 @@ class Run:
     def _wins(self) -> tuple[Floats, Floats]:
         """For one country's positives against another's negatives: pairs won, and all pairs."""
         count = len(self.bootstrap.countries)
-        scores, owner = self._score[self._positive], self._country[self._positive]
+        order = np.argsort(self._score[self._positive])  # sorted keys are found much faster
+        scores, owner = self._score[self._positive][order], self._country[self._positive][order]
         wins = np.zeros((count, count))
+        negative_of = np.where(self._positive, -1, self._country).astype(np.int16)
         for country in range(count):
-            negatives = np.sort(self._score[~self._positive & (self._country == country)])
+            negatives = np.sort(self._score[negative_of == country])
             beaten = (
                 negatives.searchsorted(scores, "left") + negatives.searchsorted(scores, "right")
             ) / 2

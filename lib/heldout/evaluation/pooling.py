@@ -1,6 +1,6 @@
 """Partial pooling on held-out countries, with k chosen without their labels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
@@ -12,18 +12,19 @@ from numpy.typing import NDArray
 from heldout.countries import countries
 from heldout.evaluation.classify import fit_and_score, gather, with_scores
 from heldout.evaluation.engine import Arrays, run
-from heldout.evaluation.metrics import confusion, f1_score
+from heldout.evaluation.metrics import f1_score
+from heldout.evaluation.seeds import reseeded
 from heldout.evaluation.splits import Fold, Split, country_groups
-from heldout.methods.boosting import Classifier
+from heldout.methods.boosting import Booster
 from heldout.methods.pooling import Pooling
-from heldout.methods.thresholds import DEFAULT, best_threshold, unbalance
+from heldout.methods.thresholds import DEFAULT, own_thresholds, unbalance
 from heldout.panel.table import Design, Panel
 
 _THRESHOLDS = np.round(np.arange(0.05, 0.96, 0.05), 2)
 
 
 def _scores_and_priors(
-    design: Design, model: Classifier, split: Split, region: NDArray[np.intp], fold: Fold
+    design: Design, model: Booster, split: Split, region: NDArray[np.intp], fold: Fold
 ) -> Arrays:
     test, train = np.flatnonzero(split.test(fold)), np.flatnonzero(split.train(fold))
     # The global mean is needed only by a region that has no training row.
@@ -41,94 +42,114 @@ def _scores_and_priors(
     }
 
 
+def _sizes(country: NDArray[Any], label: NDArray[Any], chance: NDArray[Any]) -> Arrays:
+    """For each row, each measure of its country's amount of data."""
+    weights = {"rows": None, "positives": label, "expected_positives": chance}
+    return {name: np.bincount(country, each)[country] for name, each in weights.items()}
+
+
+class Trial:
+    """Held-out scores of the countries outside one group, on which that group's k is chosen."""
+
+    def __init__(self, country: NDArray[Any], label: NDArray[Any], scored: Arrays) -> None:
+        columns = scored | _sizes(country, label, scored["chance"])
+        # Only a country with a positive has an F1. Each one's rows lie together.
+        kept = columns["positives"] > 0
+        self._columns = {name: values[kept] for name, values in columns.items()}
+        self._positive = label[kept] == 1
+        self._starts = np.flatnonzero(np.diff(country[kept], prepend=-1))
+
+    def _blend(self, method: Pooling, k: float) -> NDArray[Any]:
+        score, prior, n = (self._columns[name] for name in ("score", "prior", method.n))
+        return method.blend(score, prior, n, k)
+
+    def _mean_f1(self, flags: NDArray[np.bool_]) -> float:
+        flagged, hits = (np.add.reduceat(f, self._starts) for f in (flags, flags & self._positive))
+        misses = self._columns["positives"][self._starts] - hits
+        return float(f1_score(hits, flagged - hits, misses).mean()) if len(flags) else 0.0
+
+    def choose(self, method: Pooling, k_grid: Sequence[float]) -> tuple[float, float]:
+        """The k, and the threshold, with the best mean F1. A tie goes to the first."""
+        k = max(k_grid, key=lambda k: self._mean_f1(self._blend(method, k) >= DEFAULT))
+        if method.threshold != "learned":
+            return k, DEFAULT
+        blended = self._blend(method, k)
+        return k, max(_THRESHOLDS, key=lambda cut: self._mean_f1(blended >= cut))
+
+
 @dataclass(frozen=True)
 class PoolingFolds:
     """The baseline's held-out scores, with all that any variant needs to pool them."""
 
-    outer: pd.DataFrame
-    # For each group of countries: held-out scores of all the others, from models blind to it.
-    inner: dict[int, pd.DataFrame]
+    # One table, or one a seed where the seed changes the baseline.
+    baseline: list[pd.DataFrame]
+    # For each seed: each panel row's group of countries, and the trial that is blind to each group.
+    inner: list[tuple[NDArray[Any], dict[int, Trial]]]
 
-    def at(self, method: Pooling, k: float) -> pd.DataFrame:
+    def at(self, method: Pooling, k: float) -> list[pd.DataFrame]:
         """Predictions at one k for every country."""
-        return _predict(self.outer, method, k, DEFAULT)
+        return [_predict(rows, method, k, DEFAULT) for rows in self.baseline]
 
-    def nested(self, method: Pooling, k_grid: Sequence[float]) -> pd.DataFrame:
-        """Predictions with the k that gave the best mean F1 outside the country's own group."""
-        parts = []
-        for group, held_out in self.outer.groupby("group"):
-            inner = self.inner[group]
-            mean_f1 = _mean_f1_of(inner)
-            k = max(k_grid, key=lambda k: mean_f1(_blend(inner, method, k) >= DEFAULT))
-            threshold = DEFAULT
-            if method.threshold == "learned":
-                blended = _blend(inner, method, k)
-                threshold = _THRESHOLDS[np.argmax([mean_f1(blended >= cut) for cut in _THRESHOLDS])]
-            parts.append(_predict(held_out, method, k, threshold))
-        return pd.concat(parts).sort_index()
+    def nested(
+        self, method: Pooling, k_grid: Sequence[float], seeds: int | None = None
+    ) -> list[pd.DataFrame]:
+        """For each seed, predictions with the k that did best outside the country's own group."""
+        tables = []
+        for number, (group, trials) in enumerate(self.inner[:seeds]):
+            rows = self.baseline[number % len(self.baseline)]
+            chosen = {part: trial.choose(method, k_grid) for part, trial in trials.items()}
+            k, threshold = pd.DataFrame(chosen).T.loc[group[rows.index]].to_numpy().T
+            tables.append(_predict(rows, method, k, threshold))
+        return tables
 
 
 def pooling_folds(
     panel: Panel,
-    model: Classifier,
+    model: Booster,
     split: Split,
     inner_groups: int,
-    seed: int,
+    seeds: Sequence[int],
     features: Sequence[str] | None = None,
 ) -> PoolingFolds:
-    design = panel.require(countries=3).design(features)
+    design = panel.require_verdict().design(features)
     subregions = {code: country.subregion for code, country in countries().items()}
     region = pd.factorize(panel.rows["country"].map(subregions))[0]
-    groups = country_groups(panel, inner_groups, seed)
+    country = pd.factorize(panel.rows["country"])[0]
+
+    models = reseeded(model, seeds)
+    groupings = [country_groups(panel, inner_groups, seed) for seed in seeds]
     # A model blind to groups a and b scores b on behalf of a, and a on behalf of b.
-    pairs = list(combinations([group for (group,) in groups.folds], 2))
-    paired = replace(groups, folds=tuple(pairs))
-    jobs = [(design, model, s, region, fold) for s in (paired, split) for fold in s.folds]
-    results = run(_scores_and_priors, jobs, "Fitting folds with priors", threads=True)
+    paired = [replace(g, folds=tuple(combinations(sum(g.folds, ()), 2))) for g in groupings]
+    plans = [(each, split) for each in models]
+    plans += [(models[number % len(models)], pairs) for number, pairs in enumerate(paired)]
+    jobs = [(design, each, s, region, fold) for each, s in plans for fold in s.folds]
+    results = iter(run(_scores_and_priors, jobs, "Fitting folds with priors", threads=True))
+    fitted = [{fold: next(results) for fold in s.folds} for _, s in plans]
 
-    def table(parts: Sequence[Arrays]) -> pd.DataFrame:
-        rows = gather(panel, parts)
-        return rows.assign(group=groups.part[rows.index])
+    def baseline(folds: dict[Fold, Arrays]) -> pd.DataFrame:
+        rows = gather(panel, list(folds.values()))
+        return rows.assign(**_sizes(country[rows.index], rows["label"], rows["chance"]))
 
-    inner = {}
-    for (group,) in groups.folds:
-        rows = table(
-            [result for pair, result in zip(pairs, results, strict=False) if group in pair]
-        )
-        inner[group] = _with_sizes(rows[rows["group"] != group])
-    return PoolingFolds(_with_sizes(table(results[len(pairs) :])), inner)
+    def trial(folds: dict[Fold, Arrays], groups: Split, group: int) -> Trial:
+        blind = [result for pair, result in folds.items() if group in pair]
+        merged = {name: np.concatenate([result[name] for result in blind]) for name in blind[0]}
+        rows = merged.pop("rows")
+        others = groups.part[rows] != group
+        scored = {name: values[others] for name, values in merged.items()}
+        return Trial(country[rows[others]], design.y[rows[others]], scored)
 
-
-def _with_sizes(rows: pd.DataFrame) -> pd.DataFrame:
-    by_country = rows.groupby("country")
-    return rows.assign(
-        rows=by_country["label"].transform("size"),
-        positives=by_country["label"].transform("sum"),
-        expected_positives=by_country["chance"].transform("sum"),
+    return PoolingFolds(
+        [baseline(folds) for folds in fitted[: len(models)]],
+        [
+            (groups.part, {group: trial(folds, groups, group) for (group,) in groups.folds})
+            for groups, folds in zip(groupings, fitted[len(models) :], strict=True)
+        ],
     )
 
 
-def _blend(rows: pd.DataFrame, method: Pooling, k: float) -> NDArray[Any]:
+def _predict(rows: pd.DataFrame, method: Pooling, k: Any, threshold: Any) -> pd.DataFrame:
     score, prior, n = (rows[name].to_numpy() for name in ("score", "prior", method.n))
-    return method.blend(score, prior, n, k)
-
-
-def _mean_f1_of(rows: pd.DataFrame) -> Callable[[NDArray[Any]], float]:
-    (country, names), labels = pd.factorize(rows["country"]), rows["label"].to_numpy()
-
-    def mean_f1(flags: NDArray[Any]) -> float:
-        _, false_alarms, misses, hits = confusion(country, labels, flags, len(names))
-        return float(np.nanmean(f1_score(hits, false_alarms, misses))) if labels.any() else 0.0
-
-    return mean_f1
-
-
-def _predict(rows: pd.DataFrame, method: Pooling, k: float, threshold: float) -> pd.DataFrame:
-    pooled = with_scores(rows.assign(k=k), _blend(rows, method, k), threshold)
+    pooled = with_scores(rows.assign(k=k), method.blend(score, prior, n, k), threshold)
     if method.threshold != "own":
         return pooled
-    cuts = {
-        country: best_threshold(days["score"].to_numpy(), days["label"].to_numpy())
-        for country, days in pooled.groupby("country")
-    }
-    return with_scores(pooled, pooled["score"], pooled["country"].map(cuts))
+    return with_scores(pooled, pooled["score"], pooled["country"].map(own_thresholds(pooled)))

@@ -83,9 +83,9 @@ def stratified(panel: Panel, folds: int, seed: int) -> Split:
 
 
 def cut_date(panel: Panel, share: float) -> pd.Timestamp:
-    """The first day after the first `share` of the panel's calendar."""
-    first, last = panel.rows["date"].min(), panel.rows["date"].max()
-    return first + pd.Timedelta(days=round(((last - first).days + 1) * share))
+    """The first day after the first `share` of the days that have a label."""
+    days = np.unique(panel.require().rows["date"][panel.labelled])
+    return pd.Timestamp(days[min(round(len(days) * share), len(days) - 1)])
 
 
 def before(panel: Panel, day: pd.Timestamp) -> Mask:

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def weight(n: Any, k: float) -> NDArray[np.float64]:
+def weight(n: Any, k: Any) -> NDArray[np.float64]:
     """How far a country's own score is trusted, given its amount of data n."""
-    return np.asarray(n / (n + k) if k else np.ones(np.shape(n)))
+    return np.asarray(1 - k / np.maximum(n + k, 1e-300))
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Pooling:
         return self.n == "positives" or self.threshold == "own"
 
     def blend(
-        self, score: NDArray[Any], prior: NDArray[Any], n: NDArray[Any], k: float
+        self, score: NDArray[Any], prior: NDArray[Any], n: NDArray[Any], k: Any
     ) -> NDArray[Any]:
         w = weight(n, k)
         blended = w * score + (1 - w) * prior

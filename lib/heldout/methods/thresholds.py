@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 DEFAULT = 0.5
@@ -17,6 +18,13 @@ def best_threshold(scores: NDArray[Any], labels: NDArray[Any]) -> float:
     f1 = 2 * hits / (np.arange(1, len(ranked) + 1) + hits[-1])
     ends_a_tie = np.append(ranked[1:] != ranked[:-1], True)
     return float(ranked[np.argmax(np.where(ends_a_tie, f1, -1))])
+
+
+def own_thresholds(rows: pd.DataFrame) -> dict[str, float]:
+    """Each country's best cut, from these rows' `score` and `label`."""
+    scores, labels = rows["score"].to_numpy(), rows["label"].to_numpy()
+    places = rows.groupby("country").indices
+    return {country: best_threshold(scores[own], labels[own]) for country, own in places.items()}
 
 
 def expected_f1_thresholds(probabilities: NDArray[Any], window: int) -> NDArray[np.float64]:

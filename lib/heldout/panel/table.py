@@ -120,6 +120,16 @@ class Panel:
             return f"The labelled rows hold no {missing}, so there is nothing to learn."
         return None
 
+    def require_verdict(self) -> Self:
+        """Resampling fewer than three countries says nothing of how firm a result is."""
+        found = int((self.require(countries=3).by_country()["positives"] > 0).sum())
+        if found < 3:
+            raise Unsupported(
+                f"Only {'one country has' if found == 1 else 'two countries have'} a positive "
+                "day. Comparing methods needs positives in three or more."
+            )
+        return self
+
     def require(self, countries: int = 2) -> Self:
         if reason := self.shortfall(countries):
             raise Unsupported(reason)
