@@ -74,11 +74,14 @@ def country_groups(panel: Panel, groups: int, seed: int) -> Split:
 
 def stratified(panel: Panel, folds: int, seed: int) -> Split:
     """Days dealt at random, with the same share of positives in each fold."""
-    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(panel.require().labelled))
-    part = np.full(len(panel.rows), -1)
-    part[shuffled[np.argsort(panel.labels[shuffled], kind="stable")]] = (
-        np.arange(len(shuffled)) % folds
-    )
+    from sklearn.model_selection import StratifiedKFold
+
+    rows, part = np.flatnonzero(panel.require().labelled), np.full(len(panel.rows), -1)
+    if np.bincount(panel.labels[rows].astype(int)).min() < folds:
+        raise Unsupported(f"Shuffling days into {folds} folds needs {folds} of each label.")
+    dealer = StratifiedKFold(folds, shuffle=True, random_state=seed)
+    for fold, (_, test) in enumerate(dealer.split(rows, panel.labels[rows])):
+        part[rows[test]] = fold
     return Split.of(panel, part)
 
 
