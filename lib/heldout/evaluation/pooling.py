@@ -13,6 +13,7 @@ from heldout.countries import countries
 from heldout.evaluation.classify import fit_and_score, gather, with_scores
 from heldout.evaluation.engine import Arrays, run
 from heldout.evaluation.metrics import f1_score
+from heldout.evaluation.scores import Scores
 from heldout.evaluation.seeds import reseeded
 from heldout.evaluation.splits import Fold, Split, country_groups
 from heldout.methods.boosting import Booster
@@ -145,6 +146,18 @@ def pooling_folds(
             for groups, folds in zip(groupings, fitted[len(models) :], strict=True)
         ],
     )
+
+
+def crossings(before: Scores, after: Scores) -> pd.Series:
+    """How many days of each kind change their flag, as a mean over the seeds."""
+    counts = []
+    for old, new in before.paired_with(after):
+        was, now = old.predictions["flag"], new.predictions["flag"]
+        for_positives = old.predictions["label"] == 1
+        kinds = {"positives": for_positives, "negatives": ~for_positives}
+        moves = {"lifted": now & ~was, "dropped": was & ~now}
+        counts.append({f"{k}_{m}": (kinds[k] & moves[m]).sum() for k in kinds for m in moves})
+    return pd.DataFrame(counts).mean()
 
 
 def _predict(rows: pd.DataFrame, method: Pooling, k: Any, threshold: Any) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import product
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -61,6 +62,12 @@ class Scores:
         codes = list(countries)
         return self.where(lambda rows: rows["country"].isin(codes))
 
+    def paired_with(self, other: "Scores") -> list[tuple[Run, Run]]:
+        """Seed by seed. A method that no seed changes meets each run of the other."""
+        if len(self.runs) == 1 or len(other.runs) == 1:
+            return list(product(self.runs, other.runs))
+        return list(zip(self.runs, other.runs, strict=True))
+
     def f1_gain(
         self, other: "Scores", summarise: Callable[[pd.Series], Estimate] | Iterable[str]
     ) -> Estimate:
@@ -68,10 +75,7 @@ class Scores:
         if not callable(summarise):
             codes = list(summarise)
             return self.f1_gain(other, lambda gains: self.bootstrap.mean(gains.reindex(codes)))
-        # A method that no seed changes has one run, which is paired with each of the other's.
-        ours, theirs = self.runs, other.runs
-        ours, theirs = (ours * len(theirs), theirs) if len(ours) == 1 else (ours, theirs)
-        pairs = zip(ours, theirs * len(ours) if len(theirs) == 1 else theirs, strict=True)
+        pairs = self.paired_with(other)
         return self.bootstrap.over_seeds(summarise(a.f1 - b.f1) for a, b in pairs)
 
     def summary(self) -> dict[str, Estimate]:
