@@ -5,16 +5,12 @@ import pytest
 from heldout.evaluation import splits
 from heldout.evaluation.classify import cross_predict
 from heldout.evaluation.controls import control_worlds
-from heldout.evaluation.gates import zero_shot_gate
 from heldout.evaluation.pooling import pooling_folds
 from heldout.evaluation.scores import Scores
 from heldout.evaluation.ssl import run_networks
-from heldout.evaluation.zero_shot import predict_rates
 from heldout.methods.boosting import Booster
 from heldout.methods.network import Network
 from heldout.methods.pooling import Pooling
-from heldout.methods.zero_shot import BoostedRate, ridge
-from heldout.panel.halves import country_table, daily_web_counts, halves
 
 pytestmark = pytest.mark.parametrize("seed", [42, 43])
 
@@ -32,23 +28,6 @@ def test_pooling(seed):
         )
         found.append((after.mean_f1 - before.mean_f1).sign > 0)
     assert found == [True, False]
-
-
-def test_zero_shot(seed):
-    promoted = []
-    for world in control_worlds("zero_shot", seed).values():
-        web = daily_web_counts(world.inputs)
-        table = country_table(web, world.inputs.regimes, *halves(web), 500)
-        rates = predict_rates(
-            table, {"ridge": ridge(10), "trees": BoostedRate()}, seed, history=False, groups=5
-        )
-        tails = {"named": world.panel.countries, "positive-poor": []}
-        promoted.append(
-            zero_shot_gate(
-                rates.dropna(subset="target"), world.bootstrap, tails, 0.3, 0, 0.6
-            ).promoted
-        )
-    assert promoted == [True, False]
 
 
 def test_pretraining(seed):

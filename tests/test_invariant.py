@@ -12,13 +12,10 @@ from heldout.evaluation.challenger import Challenger
 from heldout.evaluation.classify import cross_predict, predict_yesterday
 from heldout.evaluation.pooling import pooling_folds
 from heldout.evaluation.ssl import run_networks
-from heldout.evaluation.zero_shot import predict_rates
 from heldout.methods.boosting import Booster
 from heldout.methods.network import Network
 from heldout.methods.pooling import Pooling
 from heldout.methods.rivals import SingleCut
-from heldout.methods.zero_shot import BoostedRate, ridge
-from heldout.panel.halves import country_table, daily_web_counts, halves
 from heldout.study import Rule
 
 COUNTRY = "JO"  # it has neighbours in the small study, whose features count its labels
@@ -141,22 +138,3 @@ def test_pretraining_never_sees_the_held_out_countrys_rows(panel):
         BLIND["pretrained"](version, None) for version in (panel, replace(panel, features=features))
     )
     assert before["score"][own[0]] == after["score"][own[0]]
-
-
-@pytest.mark.parametrize("history", [True, False])
-def test_zero_shot_is_blind_to_the_countrys_second_half(inputs, history):
-    web = daily_web_counts(inputs)
-    first, second = halves(web)
-    hidden = (web["country"] == COUNTRY) & (web["date"] >= second[0])
-    versions = [web, web.assign(blocked=web["blocked"].mask(hidden, web["tested"])), web[~hidden]]
-    candidates = {"ridge": ridge(1), "trees": BoostedRate(trees=10)}
-    original, altered, removed = (
-        predict_rates(
-            country_table(rows, inputs.regimes, first, second, 100), candidates, 0, history, 3
-        ).drop(columns="target")
-        for rows in versions
-    )
-    pd.testing.assert_series_equal(original.loc[COUNTRY], altered.loc[COUNTRY], check_exact=True)
-    pd.testing.assert_series_equal(original.loc[COUNTRY], removed.loc[COUNTRY], atol=1e-12)
-    assert not original.equals(altered)
-    assert original["estimate"].between(original["conformal_low"], original["conformal_high"]).all()

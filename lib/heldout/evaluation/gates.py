@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from heldout.evaluation.bootstrap import Bootstrap, Estimate
+from heldout.evaluation.bootstrap import Estimate
 from heldout.evaluation.scores import Scores
 from heldout.panel.grid import Floats
 from heldout.published import PUBLISHED
@@ -146,38 +146,6 @@ def pooling_gate(
         Condition(gaining, count, bars["tail_gainers"], unit="count"),
     ]
     return Gate([mean, named, median, *([clean] if ours else [])], as_published, [poor], oracle)
-
-
-def zero_shot_gate(
-    rates: pd.DataFrame,
-    bootstrap: Bootstrap,
-    tails: Tails,
-    r2: float,
-    median_gain: float,
-    tail_share: float,
-) -> Gate:
-    """`rates` has each measured country's `target`, `estimate` and `flat` prior."""
-    gain = (rates["flat"] - rates["target"]).abs() - (rates["estimate"] - rates["target"]).abs()
-    fit = bootstrap.r2(rates["target"], rates["estimate"])
-
-    def conditions(name: str, r2: float, median_gain: float, tail_share: float) -> list[Condition]:
-        gains = gain.reindex(list(tails[name])).dropna()
-        return [
-            Condition("R²", fit, r2, unit="percent"),
-            Condition(f"Median gain in the {name} tail", bootstrap.median(gains), median_gain),
-            Condition(
-                f"Share of the {name} tail that gains",
-                bootstrap.mean(gains > 0),
-                tail_share,
-                unit="percent",
-            ),
-        ]
-
-    return Gate(
-        conditions("named", r2, median_gain, tail_share),
-        conditions("named", **PUBLISHED["zero_shot"]["gate"]),
-        conditions("positive-poor", r2, median_gain, tail_share)[1:],
-    )
 
 
 def ssl_gate(
