@@ -1,7 +1,8 @@
-"""The book's few kinds of figure."""
+"""The book's few kinds of figure, for plotly. report/still.py can draw all of them."""
 
 import html
-from collections.abc import Mapping, Sequence
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,70 +11,90 @@ import plotly.graph_objects as go
 
 from heldout.countries import country_name
 from heldout.evaluation.bootstrap import Estimate
-from heldout.report.theme import GREY, KIND_COLOURS, SYMBOLS
+from heldout.report import text
+from heldout.report.axes import LETTER, PHONE_WIDTH, log_ticks, plain_number
+from heldout.report.still import LINE_HEIGHT
+from heldout.report.theme import GREY, HEIGHT, KIND_COLOURS, RED, SYMBOLS
 
 Range = tuple[float, float, float]  # a value, and its interval's ends
 Tails = Mapping[str, Sequence[str]]
+_DOTTED = {"color": GREY, "dash": "dot", "width": 1.5}
 
 
 def _floats(values: Any) -> list[float | None]:
-    """Plotly would pack an array into binary, which can be neither rounded nor read."""
-    return [None if np.isnan(value) else float(value) for value in np.asarray(values, float)]
+    return [float(value) if np.isfinite(value) else None for value in np.asarray(values, float)]
 
 
-def _whiskers(ranges: Sequence[Estimate | Range], scale: float) -> tuple[Any, dict[str, Any], Any]:
+def _wrapped(words: object, width: int) -> str:
+    return "<br>".join(html.escape(line, quote=False) for line in textwrap.wrap(str(words), width))
+
+
+def _rounded(value: float) -> str:
+    return text.number(value, 1 if abs(value) >= 1 else 2).removesuffix(".0")
+
+
+def _ranges(ranges: Iterable[Estimate | Range], scale: float) -> Any:
+    """(3, ranges): values, low ends and high ends."""
     triples = [(r.value, *r.interval) if isinstance(r, Estimate) else r for r in ranges]
-    value, low, high = scale * np.array(triples, float).reshape(-1, 3).T
-    bars = {"array": _floats(high - value), "arrayminus": _floats(value - low), "width": 0}
-    return (
-        _floats(value),
-        bars | {"thickness": 1.5},
-        list(zip(_floats(low), _floats(high), strict=True)),
-    )
+    return scale * np.array(triples, float).reshape(-1, 3).T
 
 
-def _hover(axis: str, scale: float) -> str:
-    digits = ".1f" if scale > 1 else ".3f"
-    return f"%{{{axis}:{digits}}} (%{{customdata[0]:{digits}}} to %{{customdata[1]:{digits}}})"
+def _whiskers(value: Any, low: Any, high: Any, thickness: float) -> dict[str, Any]:
+    reaches = {"array": _floats(high - value), "arrayminus": _floats(value - low)}
+    return reaches | {"width": 0, "thickness": thickness}
+
+
+def _tips(titles: Iterable[str], ranges: Any, scale: float) -> dict[str, Any]:
+    digits = 1 if scale > 1 else 2
+    tips = [
+        "{}: {} ({} to {})".format(title, *(text.number(part, digits) for part in parts))
+        for title, *parts in zip(titles, *ranges, strict=True)
+    ]
+    return {"hovertext": tips, "hoverinfo": "text"}
 
 
 def _figure(traces: Sequence[Any], x_title: str, y_title: str) -> go.Figure:
-    figure = go.Figure(traces, layout={"template": {}})
-    return figure.update_layout(xaxis_title=x_title, yaxis_title=y_title)
+    titles = {"xaxis_title": x_title, "yaxis_title": y_title}
+    return go.Figure(traces, layout={"template": {}} | titles)
+
+
+def _log_axis(values: Any, ticks: Sequence[float] = ()) -> tuple[float, dict[str, Any]]:
+    """A log axis, and the place on it, a little before the least value, that stands for zero."""
+    values = np.asarray(values, float)
+    positive = [*values[values > 0], *(tick for tick in ticks if tick > 0)] or [1.0]
+    least, most = min(positive), max(positive)
+    zero = float(f"{least / max(2, (most / least) ** 0.12):.2g}")
+    marked = [tick for tick in ticks if tick > 0] or log_ticks(least, most)
+    labels = {zero: "0"} if (values <= 0).any() else {}
+    labels |= {float(tick): plain_number(tick) for tick in marked}
+    return zero, {"type": "log", "tickvals": list(labels), "ticktext": list(labels.values())}
 
 
 def intervals(
     series: Mapping[str, Mapping[str, Estimate | Range]], axis: str, scale: float = 1
 ) -> go.Figure:
     """Dots and whiskers, a row for each key. Titles sit above their rows, which suits phones."""
-    rows = list(dict.fromkeys(row for values in series.values() for row in values))
-    step = 0.5 / len(series)
-    traces = []
+    figure = _figure([], axis, "")
+    below_title, top = {}, 0  # in pixels
+    for row in dict.fromkeys(row for values in series.values() for row in values):
+        title = _wrapped(row, 46)
+        corner = {"xanchor": "left", "yanchor": "top", "align": "left", "showarrow": False}
+        figure.add_annotation(text=title, x=0, xref="paper", y=top, **corner)
+        below_title[row] = top + LINE_HEIGHT * (title.count("<br>") + 1) + 10
+        top = below_title[row] + 13 * len(series) + 2
     for place, (name, values) in enumerate(series.items()):
-        x, bars, ends = _whiskers(list(values.values()), scale)
-        traces.append(
-            go.Scatter(
-                x=x,
-                y=[
-                    rows.index(row) + 0.65 + place * step * 0.9 - 0.1 * (len(series) > 1)
-                    for row in values
-                ],
-                error_x=bars,
-                customdata=ends,
-                text=[html.escape(row, quote=False) for row in values],
-                hovertemplate="%{text}<br>" + _hover("x", scale),
-                name=name,
-                mode="markers",
-                marker={"size": 9, "symbol": SYMBOLS[place]},
-            )
+        ranges = _ranges(values.values(), scale)
+        figure.add_scatter(
+            x=_floats(ranges[0]),
+            y=[below_title[row] + 13 * place for row in values],
+            error_x=_whiskers(*ranges, thickness=2),
+            name=name,
+            mode="markers",
+            marker={"size": 10, "symbol": SYMBOLS[place % len(SYMBOLS)]},
+            **_tips((html.escape(str(row), quote=False) for row in values), ranges, scale),
         )
-    figure = _figure(traces, axis, "")
-    for place, row in enumerate(rows):
-        title = html.escape(row, quote=False)
-        figure.add_annotation(text=title, x=0, xref="paper", y=place + 0.25, showarrow=False)
-    figure.update_yaxes(visible=False, range=[len(rows) + 0.1, 0])
-    height = 60 + 30 * (len(series) > 1) + len(rows) * (32 + 12 * len(series))
-    return figure.update_layout(height=height, showlegend=len(series) > 1)
+    figure.update_yaxes(visible=False, range=[max(top, 1), 0])
+    return figure.update_layout(height=top + 60, showlegend=len(series) > 1)
 
 
 def curves(
@@ -84,30 +105,25 @@ def curves(
     ticks: Sequence[float] | None = None,
 ) -> go.Figure:
     """Lines through estimates. With `ticks`, the x axis is logarithmic and is marked there."""
-    traces = []
+    figure, zero = _figure([], x_title, y_title), -np.inf
+    if ticks:
+        zero, axis = _log_axis([x for values in series.values() for x in values], ticks)
+        figure.update_xaxes(axis)
     for place, (name, values) in enumerate(series.items()):
-        y, bars, ends = _whiskers(list(values.values()), scale)
+        x, ranges = np.array(list(values), float), _ranges(values.values(), scale)
         # On a crowded line only some whiskers are drawn. Hovering shows every interval.
-        for side in ("array", "arrayminus"):
-            every = len(values) // 8 or 1
-            bars[side] = [
-                reach * (n % every == 0 or n >= len(values) - 2) if reach else reach
-                for n, reach in enumerate(bars[side])
-            ]
-        traces.append(
-            go.Scatter(
-                x=_floats(list(values)),
-                y=y,
-                error_y=bars | {"thickness": 1},
-                customdata=ends,
-                hovertemplate="At %{x:.3~g}: " + _hover("y", scale),
-                name=name,
-                mode="lines+markers",
-                marker={"symbol": SYMBOLS[place], "size": 7},
-            )
+        order = np.arange(len(x))
+        drawn = (order % (len(x) // 8 or 1) == 0) | (order >= len(x) - 2)
+        figure.add_scatter(
+            x=_floats(np.maximum(x, zero)),
+            y=_floats(ranges[0]),
+            error_y=_whiskers(*np.where(drawn, ranges, ranges[0]), thickness=1),
+            name=name,
+            mode="lines+markers",
+            marker={"symbol": SYMBOLS[place % len(SYMBOLS)], "size": 7 if len(x) < 16 else 4},
+            **_tips((f"At {_rounded(at)}" for at in x), ranges, scale),
         )
-    figure = _figure(traces, x_title, y_title)
-    return figure.update_xaxes(type="log", tickvals=list(ticks)) if ticks else figure
+    return figure
 
 
 def add_published(figure: go.Figure, values: Mapping[Any, float], name: str) -> go.Figure:
@@ -122,7 +138,8 @@ def add_published(figure: go.Figure, values: Mapping[Any, float], name: str) -> 
             "size": 11,
             "line_width": 2,
         },
-        hovertemplate="At %{x}: %{y:.3f}",
+        hovertext=[f"Published, at {x}: {_rounded(y)}" for x, y in values.items()],
+        hoverinfo="text",
     )
 
 
@@ -137,6 +154,32 @@ def _by_tail(codes: pd.Index, tails: Tails) -> dict[str, pd.Index]:
     return groups | {"Other countries": codes}
 
 
+def _name_positions(shares: pd.DataFrame, codes: Sequence[str]) -> list[str]:
+    """For each named dot, the side on which its name hides least, on a phone."""
+    dots = (0.05 + 0.9 * shares) * (PHONE_WIDTH, HEIGHT - 60)
+    names: list[tuple[float, float, float]] = []  # each one's left end, right end and level
+    positions = []
+    for code in codes:
+        (x, y), width = dots.loc[code], LETTER * len(country_name(code))
+        lefts = {"right": x + 7, "left": x - 7 - width, "center": x - width / 2}
+        levels = {"middle": y, "top": y + 12, "bottom": y - 12}
+        boxes = {
+            f"{level} {side}": (left, left + width, at)
+            for level, at in levels.items()
+            for side, left in lefts.items()
+            if (level, side) != ("middle", "center")
+        }
+        costs = {
+            position: 1000 * (left < 0 or right > PHONE_WIDTH + 8)
+            + 100 * sum(left < b and a < right and abs(at - c) < LINE_HEIGHT for a, b, c in names)
+            + (dots["x"].between(left, right) & dots["y"].between(at - 9, at + 9)).sum()
+            for position, (left, right, at) in boxes.items()
+        }
+        positions.append(min(costs, key=costs.__getitem__))
+        names.append(boxes[positions[-1]])
+    return positions
+
+
 def country_scatter(
     x: pd.Series,
     y: pd.Series,
@@ -146,49 +189,156 @@ def country_scatter(
     y_range: tuple[pd.Series, pd.Series] | None = None,
     diagonal: bool = False,
     log_x: bool = False,
+    log: bool = False,
+    name: Iterable[str] = (),
 ) -> go.Figure:
-    """A dot for each country, its shape and colour showing its tail."""
-    traces = []
-    shared = x.dropna().index.intersection(y.dropna().index)
-    for place, (name, codes) in enumerate(_by_tail(shared, tails).items()):
+    """A dot for each country, its shape and colour showing its tail.
+
+    `log` makes both axes logarithmic. The countries in `name` have their names beside their dots.
+    """
+    figure = _figure([], x_title, y_title)
+    true = pd.DataFrame({"x": x, "y": y}, dtype=float).dropna()
+    drawn, logarithmic = true.copy(), ["x", "y"] if log else ["x"] if log_x else []
+    zero, axis = _log_axis(true[logarithmic].to_numpy().ravel())
+    drawn[logarithmic] = true[logarithmic].clip(lower=zero)
+    figure.update_layout({f"{side}axis": axis for side in logarithmic})
+    for place, (group, codes) in enumerate(_by_tail(true.index, tails).items()):
         trace = go.Scatter(
-            x=_floats(x[codes]),
-            y=_floats(y[codes]),
-            text=[country_name(code) for code in codes],
-            hovertemplate=(
-                f"%{{text}}<br>{x_title}: %{{x:.3~r}}<br>{y_title}: %{{y:.3~r}}<extra></extra>"
-            ),
-            name=name,
+            x=_floats(drawn["x"][codes]),
+            y=_floats(drawn["y"][codes]),
+            hovertext=[
+                f"{country_name(code)}: {_rounded(across)} across, {_rounded(up)} up"
+                for code, across, up in true.loc[codes].itertuples()
+            ],
+            hoverinfo="text",
+            name=group,
             mode="markers",
             marker={"symbol": SYMBOLS[place], "size": 8, "opacity": 0.8},
             zorder=-place,
         )
         if y_range:
-            ranges = list(zip(y[codes], y_range[0][codes], y_range[1][codes], strict=True))
-            faint = {"thickness": 1, "color": "rgba(138,143,152,0.4)"}
-            trace.error_y = _whiskers(ranges, 1)[1] | faint
-        traces.append(trace)
-    figure = _figure(traces, x_title, y_title)
-    if log_x:
-        figure.update_xaxes(type="log", tickvals=[1, 3, 10, 30, 100, 300, 1000, 3000])
-    if diagonal:
-        end = float(max(x.max(), y.max()))
-        line = {"color": GREY, "dash": "dot", "width": 1}
-        figure.add_shape(type="line", x0=0, y0=0, x1=end, y1=end, line=line)
+            # An interval that reaches zero runs to the least value that the log axis shows.
+            floor = drawn[logarithmic].min().min() if log else None
+            low, high = (end[codes].clip(lower=floor) for end in y_range)
+            trace.error_y = _whiskers(drawn["y"][codes], low, high, 1) | {
+                "color": "rgba(138,143,152,0.3)"
+            }
+        figure.add_trace(trace)
+    if diagonal and len(drawn):
+        start, end = float(drawn.min().min()) if logarithmic else 0, float(drawn.max().max())
+        figure.add_shape(type="line", x0=start, y0=start, x1=end, y1=end, line=_DOTTED)
+    if named := [code for code in dict.fromkeys(name) if code in drawn.index]:
+        even = drawn.assign(**{side: np.log(drawn[side]) for side in logarithmic})
+        shares = ((even - even.min()) / (even.max() - even.min())).fillna(0.5)
+        figure.add_scatter(
+            x=_floats(drawn["x"][named]),
+            y=_floats(drawn["y"][named]),
+            text=[country_name(code) for code in named],
+            textposition=_name_positions(shares, named),
+            mode="text",
+            hoverinfo="skip",
+            showlegend=False,
+        )
     return figure
 
 
-def with_slider(frames: Mapping[Any, go.Figure], prefix: str, start: Any) -> go.Figure:
-    """Figures that differ only in their y values, as one figure with a slider."""
-    steps = [
-        {"label": str(label), "method": "restyle", "args": [{"y": [list(t.y) for t in frame.data]}]}
-        for label, frame in frames.items()
+def movers(
+    changes: Mapping[Any, pd.Series], axis: str, start: Any, most: int = 10, barely: float = 1
+) -> go.Figure:
+    """The countries that change most, with a button for each label. `changes` are in points."""
+    figure, views = _figure([], axis, ""), {}
+    for label, change in changes.items():
+        change = change.dropna().sort_index().round(6)
+        moved = change[change.abs() >= barely]
+        shown = moved[moved.abs().nlargest(most).index].sort_values(kind="stable")
+        rows = list(range(len(shown)))
+        figure.add_scatter(
+            x=_floats(shown),
+            y=rows,
+            error_x=_whiskers(shown, shown.clip(upper=0), shown.clip(lower=0), 4),
+            text=[text.number(value, 1, signed=True) for value in shown],
+            # A number goes above its dot, on the side of zero, where there is always room.
+            textposition=["top right" if value < 0 else "top left" for value in shown],
+            mode="markers+text",
+            marker={"size": 10, "color": KIND_COLOURS["measured"]},
+            hoverinfo="skip",
+            visible=label == start,
+        )
+        views[label] = {
+            "yaxis.tickvals": rows,
+            "yaxis.ticktext": [_wrapped(country_name(code), 16) for code in shown.index],
+            "title.text": f"{len(change) - len(moved)} of {len(change)} countries move by less "
+            f"than {barely:g} point{'s' * (barely != 1)}.<br>Of the others, {(moved > 0).sum()} "
+            f"rise and {(moved < 0).sum()} fall.",
+        }
+    buttons = [
+        {
+            "label": str(label),
+            "method": "update",
+            "args": [{"visible": [other == label for other in views]}, view],
+        }
+        for label, view in views.items()
     ]
-    slider = {
-        "steps": steps,
-        "active": list(frames).index(start),
-        "currentvalue": {"prefix": prefix},
-        "pad": {"t": 55},
-        "bgcolor": GREY,
+    menu = {"buttons": buttons, "active": list(views).index(start), "x": 1, "xanchor": "right"}
+    ends = [0, *(x for trace in figure.data for x in trace.x)]
+    room = max(0.08 * (max(ends) - min(ends)), barely)
+    count = max(1, *(len(trace.x) for trace in figure.data))
+    figure.update_xaxes(range=[min(ends) - room, max(ends) + room])
+    figure.update_yaxes(range=[count - 0.5, -0.8], showgrid=False, zeroline=False)
+    figure.update_layout(updatemenus=[menu], showlegend=False, height=70 + 34 * count)
+    return figure.plotly_relayout(views[start]) or figure
+
+
+def timeline_parts(
+    scores: pd.Series,
+    alarms: Iterable[Any] = (),
+    events: Iterable[Any] | Mapping[Any, str] = (),
+    threshold: float | None = None,
+    axis: str = "Score",
+) -> dict[str, Any]:
+    """`timeline` as plain JSON, which is many times quicker to make than a plotly figure."""
+    days = pd.DatetimeIndex(scores.index)
+    known = dict(zip(days.strftime("%Y-%m-%d"), _floats(scores), strict=True))
+    line = {"y": list(known.values()), "mode": "lines", "line": {"width": 1.5}, "name": axis}
+    steps = set(np.diff(days.as_unit("ms").asi8).tolist())
+    line |= {"x0": next(iter(known)), "dx": steps.pop()} if len(steps) == 1 else {"x": list(known)}
+    data = [line | {"showlegend": False}]
+    if raised := [f"{pd.Timestamp(day):%Y-%m-%d}" for day in alarms]:
+        marker = {"symbol": "triangle-down", "size": 11, "color": RED}
+        heights = [known.get(day) or threshold or 0 for day in raised]
+        tips = {"hovertext": [f"Alarm on {day}" for day in raised], "hoverinfo": "text"}
+        dots = {"x": raised, "y": heights, "mode": "markers", "marker": marker, "name": "Alarm"}
+        data.append(dots | tips)
+    shapes, notes = [], []
+    labels = events if isinstance(events, Mapping) else dict.fromkeys(events, "")
+    for n, (start, label) in enumerate(labels.items()):
+        day = f"{pd.Timestamp(start):%Y-%m-%d}"
+        rule = {"x0": day, "x1": day, "y0": 0, "y1": 1, "yref": "paper", "name": "Recorded event"}
+        dashed = {"color": KIND_COLOURS["published"], "dash": "dash", "width": 1.5}
+        shapes.append(rule | {"type": "line", "line": dashed, "showlegend": n == 0})
+        if label:
+            is_late = (days < pd.Timestamp(start)).mean() > 0.5
+            side = {"xanchor": "right", "xshift": -9} if is_late else {"xanchor": "left", "xshift": 9}
+            top = {"y": 1, "yref": "paper", "yanchor": "top", "showarrow": False}
+            notes.append({"text": _wrapped(label, 19), "x": day} | top | side)
+    if threshold is not None:
+        rule = {"x0": 0, "x1": 1, "xref": "paper", "y0": threshold, "y1": threshold}
+        key = {"name": "Threshold", "showlegend": True}
+        shapes.append(rule | {"type": "line", "line": _DOTTED} | key)
+    layout = {
+        "xaxis": {"type": "date"},
+        "yaxis": {"title": {"text": axis}, "rangemode": "tozero"},
+        "showlegend": bool(raised or shapes),
     }
-    return go.Figure(frames[start]).update_layout(sliders=[slider], height=480)
+    return {"data": data, "layout": layout | {"shapes": shapes, "annotations": notes, "height": 260}}
+
+
+def timeline(
+    scores: pd.Series,
+    alarms: Iterable[Any] = (),
+    events: Iterable[Any] | Mapping[Any, str] = (),
+    threshold: float | None = None,
+    axis: str = "Score",
+) -> go.Figure:
+    """Scores by date. `alarms` and `events` are dates; a mapping gives each event a label."""
+    return go.Figure(timeline_parts(scores, alarms, events, threshold, axis))

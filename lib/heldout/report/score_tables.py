@@ -1,73 +1,114 @@
-"""The tables that several chapters share: scores, gains, gates, countries and tails."""
+"""The tables that several chapters share: scores, gains, countries and tails, and a gate's list."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import pandas as pd
 
 from heldout.countries import countries
+from heldout.evaluation.bootstrap import Estimate
 from heldout.evaluation.gates import Condition, Gate
 from heldout.evaluation.metrics import METRICS, f1_interval, f1_score
 from heldout.evaluation.scores import Scores
 from heldout.panel.table import FEW_POSITIVES
-from heldout.report import text
-from heldout.report.tables import Cell, gain, interval_note, pipe_table, rows_of, shown
+from heldout.report import tables, text
+from heldout.report.tables import Cell, rows_of
+
+_COUNTED = "clean_false_alarms"
 
 
 def scores_table(models: dict[str, Scores], title: str = "Model") -> pd.DataFrame:
+    def cell(scores: Scores, metric: str) -> Cell:
+        if metric != _COUNTED:
+            return tables.score(getattr(scores, metric))
+        flagged = tables.count(scores.clean_flagged.value)
+        places = f"in {flagged.shown} {'country' if flagged.value == 1 else 'countries'}"
+        return tables.noted(tables.count(scores.clean_false_alarms), places, countries=flagged.value)
+
     rows = {
-        name: {METRICS[metric]: value for metric, value in scores.summary().items()}
+        name: {heading: cell(scores, metric) for metric, heading in METRICS.items()}
         for name, scores in models.items()
     }
     return rows_of(rows, title)
 
 
 def gains_table(pairs: dict[str, tuple[Scores, Scores]], title: str = "Comparison") -> pd.DataFrame:
-    metrics = ("mean_f1", "median_f1", "pooled_f1", "auc")
+    def cell(difference: Estimate, metric: str) -> Cell:
+        is_count = metric == _COUNTED
+        return tables.count(difference, signed=True) if is_count else tables.gain(difference)
+
+    metrics = ("mean_f1", _COUNTED, "median_f1", "pooled_f1", "auc")
     rows = {
-        name: {METRICS[m]: gain(getattr(one, m) - getattr(other, m)) for m in metrics}
+        name: {METRICS[m]: cell(getattr(one, m) - getattr(other, m), m) for m in metrics}
         for name, (one, other) in pairs.items()
     }
     return rows_of(rows, title)
 
 
-def gate_table(gate: Gate) -> pd.DataFrame:
-    def row(role: str, condition: Condition, is_published: bool = False) -> dict[str, Any]:
-        bar = text.number(condition.bar, 0 if isinstance(condition.bar, int) else 3)
-        wording = f"{'&gt;' if condition.strictly else '≥'}&nbsp;{bar}"
-        value: Any = condition.value
-        if isinstance(condition.bar, int) and not condition.strictly:
-            value = Cell(shown(value, 0), value)
-        return {
-            "Gate": role,
-            "Condition": condition.name,
-            "Bar": Cell(text.published(wording), condition.bar, "published")
-            if is_published
-            else Cell(wording, condition.bar),
-            "Value": value,
-            "Holds": condition.holds,
-        }
+def _written(condition: Condition) -> Callable[[float], str]:
+    """How to write its numbers, with digits enough that a near miss does not look like its bar."""
+    unit, value = condition.unit, condition.value.value
+    scale = 1 if unit in ("count", "number") else 100
+    least = {"count": 0, "number": 2}.get(unit, 1)
+    apart = (n for n in range(least, 5) if round(scale * value, n) != round(scale * condition.bar, n))
+    digits = next(apart, least)
+    if unit == "count" and not digits:
+        return text.count
+    form = partial(text.number, digits=digits, signed=unit == "points")
+    return lambda number: form(scale * number) + "%" * (unit == "percent")
 
-    deciding = "Rebased (decides)" if gate.as_published else "Decides"
-    rows = [row(deciding, condition) for condition in gate.conditions]
-    rows += [
-        row("As published", condition, not any(condition is ours for ours in gate.conditions))
-        for condition in gate.as_published
+
+def _check(condition: Condition, is_published: bool = False) -> str:
+    form, unit = _written(condition), " points" * (condition.unit == "points")
+    inclusive, strict = ("at most", "under") if condition.at_most else ("at least", "over")
+    bar = text.published(form(condition.bar)) if is_published else form(condition.bar)
+    needed = f"needs {strict if condition.strictly else inclusive} {bar}"
+    if not condition.measured:
+        outcome, found = '<span class="outcome">? Unknown</span>', "cannot be measured"
+    else:
+        look, words = ("met", "\u2713 Met") if condition.holds else ("unmet", "\u2717 Not met")
+        outcome = f'<span class="outcome {look}">{words}</span>'
+        found = f"**{form(condition.value.value)}{unit}**"
+        if not pd.isna(condition.value.interval[0]):
+            found += " ({} to {})".format(*map(form, condition.value.interval))
+    return f"- {outcome} {text.escape(condition.name)}: {found}; {needed}."
+
+
+def gate_checklist(gate: Gate) -> str:
+    """The conditions that decide the verdict and, folded below, those that are shown beside it."""
+
+    def checks(conditions: Sequence[Condition], is_published: bool = False) -> str:
+        return "\n".join(_check(condition, is_published) for condition in conditions)
+
+    beside = {
+        "Against Voidly's own bars, which were set on other data": checks(gate.as_published, True),
+        "In the other tail": checks(gate.other_tail),
+    }
+    folded = "".join(f"{title}:\n\n{lines}\n\n" for title, lines in beside.items() if lines)
+    parts = [
+        '<div class="gate">',
+        "To be promoted, it must meet every condition. Brackets hold 95% intervals.",
+        checks(gate.conditions),
+        "It uses the held-out country's own labels, so it cannot be promoted." * gate.oracle,
+        folded and f"<details>\n<summary>Checks that do not decide</summary>\n\n{folded}</details>",
+        "</div>",
     ]
-    return pd.DataFrame(rows + [row("Other tail", condition) for condition in gate.other_tail])
+    return "\n\n".join(filter(None, parts))
 
 
 def f1_cell(counts: pd.Series) -> Cell:
     """A country's F1, which under ten positives is shown as counts and an interval instead."""
     if not counts["positives"]:
-        return Cell("no positive", None)
-    interval = interval_note(text.number(counts["f1_low"]), text.number(counts["f1_high"]))
+        return Cell("no positive", None, parts={"reading": "no positive"})
+    cell = tables.score(counts["f1"], (counts["f1_low"], counts["f1_high"]))
     if counts["positives"] >= FEW_POSITIVES:
-        return Cell(text.number(counts["f1"]) + interval, counts["f1"])
-    found = (
-        f"{counts['hits']:.0f}/{counts['positives']:.0f} found, "
-        f"{counts['false_alarms']:.0f}&nbsp;false"
-    )
-    return Cell(f'<span data-sort="{counts["f1"]:.3f}">{found}</span>{interval}', counts["f1"])
+        return cell
+    hits, positives, false = (tables.count(counts[n]) for n in ("hits", "positives", "false_alarms"))
+    found = f"{hits.shown} of {positives.shown} found, {false.shown}&nbsp;false"
+    interval = cell.shown.partition(" ")[2]
+    parts = {"found": hits.value, "of positives": positives.value, "false alarms": false.value}
+    shown = f'<span data-sort="{cell.value}">{found}</span> {interval}'
+    return Cell(shown, None, parts={**cell.parts, **parts})
 
 
 def country_table(models: dict[str, Scores], codes: list[str]) -> pd.DataFrame:
@@ -81,7 +122,7 @@ def country_table(models: dict[str, Scores], codes: list[str]) -> pd.DataFrame:
         table[f"F1, {name}"] = [f1_cell(row) for _, row in rows.iterrows()]
     if len(others) == 1:
         changes = (others[0]["f1"] - first["f1"]).where(first["positives"] > 0)
-        table["Change"] = [Cell(text.points(change), change) for change in changes]
+        table["Change"] = [tables.gain(change) for change in changes]
     return table.rename_axis("country")
 
 
@@ -94,10 +135,9 @@ def tails_table(models: dict[str, Scores], tails: dict[str, list[str]]) -> pd.Da
     rows = {}
     for group, codes in groups.items():
         base = first.among(codes)
-        rows[group] = {"Scored": len(base.f1), f"Mean F1, {first_name}": base.mean_f1} | {
-            f"Gain, {name}": gain(scores.among(codes).mean_f1 - base.mean_f1)
-            for name, scores in others
-        }
+        rows[group] = {"Scored": len(base.f1), f"Mean F1, {first_name}": tables.score(base.mean_f1)}
+        for name, scores in others:
+            rows[group][f"Gain, {name}"] = tables.gain(scores.among(codes).mean_f1 - base.mean_f1)
     return rows_of(rows, "Countries")
 
 
@@ -113,12 +153,8 @@ def regions_table(scores: Scores, codes: list[str]) -> pd.DataFrame:
         {
             "Countries": regions.size(),
             "Positives": sums["positives"],
-            "Found": sums["hits"],
-            "False alarms": sums["false_alarms"],
+            "Found": sums["hits"].map(tables.count),
+            "False alarms": sums["false_alarms"].map(tables.count),
             "Pooled F1": [f1_cell(row) for _, row in sums.iterrows()],
         }
     ).rename_axis("Subregion")
-
-
-def gate_checklist(gate: Gate) -> str:
-    return pipe_table(gate_table(gate), 3)
