@@ -36,6 +36,8 @@ lang: en-GB
 bibliography: site/references.bib
 filters:
   - site/book.lua
+  - site/tables.lua
+  - site/pages.lua
 
 format:
   html:

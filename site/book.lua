@@ -1,17 +1,4 @@
--- Adds the banner, lifts each chapter's verdict to the top, and serves scripts from the site itself.
-
--- plotly.js comes from the installed wheel, so that it matches the figures.
-local function find_plotly()
-  local ask = "import importlib.util as u; print(u.find_spec('plotly').submodule_search_locations[0])"
-  local pythons = { os.getenv("HELDOUT_PYTHON") or quarto.project.directory .. "/.venv/bin/python", "python3" }
-  for _, python in ipairs(pythons) do
-    local found, folder = pcall(pandoc.pipe, python, { "-c", ask }, "")
-    if found then
-      return folder:gsub("%s+$", "") .. "/package_data/plotly.min.js"
-    end
-  end
-  quarto.log.warning("plotly is not installed, so figures show their descriptions. Run `make report`.")
-end
+-- Adds the banner, and lifts each chapter's verdict to the top.
 
 local function banner(facts)
   local simulated = pandoc.utils.stringify(facts.kind) == "simulated"
@@ -32,11 +19,8 @@ local function banner(facts)
 end
 
 function Pandoc(document)
-  local has_chart, verdict = false, nil
+  local verdict
   document = document:walk({
-    RawBlock = function(raw)
-      has_chart = has_chart or raw.text:find('class="chart"', 1, true) ~= nil
-    end,
     Div = function(div)
       if not verdict and div.classes:includes("verdict") then
         verdict = div
@@ -50,15 +34,5 @@ function Pandoc(document)
     document.blocks:insert(top, verdict)
   end
   document.blocks:insert(top, banner(document.meta.heldout))
-
-  local function serve(name, path)
-    quarto.doc.add_html_dependency({ name = name, scripts = { { path = path, attribs = { defer = "true" } } } })
-  end
-  serve("tables", "tables.js")
-  local plotly = has_chart and find_plotly()
-  if plotly then
-    serve("plotly", plotly)
-    serve("charts", "charts.js")
-  end
   return document
 end

@@ -1,6 +1,5 @@
-// Long tables sort by a click on a heading. Wide ones scroll, by keyboard too.
+// Long tables sort by a click on a heading.
 const SORTABLE_FROM_ROWS = 10;
-const SCROLLING_FROM_ROWS = 30;
 
 function sortKey(cell) {
   const text = cell.textContent.trim();
@@ -22,21 +21,9 @@ function sortBy(heading) {
   body.append(...rows);
 }
 
-// Phones hide scroll bars, so nothing else shows that a table goes on.
-function hintAtHiddenColumns(table) {
-  const hint = document.createElement("p");
-  hint.className = "more-columns";
-  hint.textContent = "Scroll for more columns \u2192";
-  table.before(hint);
-  new ResizeObserver(() => (hint.hidden = table.scrollWidth <= table.clientWidth + 1)).observe(table);
-}
-
-for (const table of document.querySelectorAll("main table")) {
-  table.tabIndex = 0;
-  hintAtHiddenColumns(table);
-  const rows = table.tBodies[0].rows.length;
-  table.classList.toggle("long", rows >= SCROLLING_FROM_ROWS);
-  if (rows < SORTABLE_FROM_ROWS) continue;
+for (const table of document.querySelectorAll("main .rows table")) {
+  if (table.tBodies[0].rows.length < SORTABLE_FROM_ROWS) continue;
+  table.classList.add("sortable");
   for (const heading of table.tHead.rows[0].cells) {
     const button = document.createElement("button");
     button.className = "sort";

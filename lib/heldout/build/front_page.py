@@ -6,7 +6,7 @@ import pandas as pd
 
 from heldout.report import figures, text, theme
 from heldout.report.results import Result
-from heldout.report.tables import Cell, download_link, pipe_table, plain
+from heldout.report.tables import Cell, table_output
 
 
 def front_page(results: Mapping[str, Result]) -> str:
@@ -82,10 +82,9 @@ def _effects_figure(results: Mapping[str, Result], kind: str) -> str:
             "F1 scores how well censored days are found, out of 100. Right of zero beats the plain "
             "classifier. Lines are 95% intervals.",
             *_sentences(results, "figure_note").values(),
-            text.badges([kind]),
         ]
     )
-    return theme.figure_block(theme.specification(figure, kind), "story", caption, alt)
+    return str(theme.figure_output(figure, "story", "", caption, alt, [kind])["text/markdown"])
 
 
 def _findings_table(results: Mapping[str, Result], kind: str) -> str:
@@ -108,14 +107,8 @@ def _findings_table(results: Mapping[str, Result], kind: str) -> str:
     if not rows:
         return ""
     table = pd.DataFrame(rows)
-    caption = (
-        "*Promoted* means that an idea cleared every bar of its test, or *gate*. "
-        f"{text.badges(['published', kind])}"
-    )
-    return (
-        f"::: {{.findings}}\n{pipe_table(table)}\n\n: {caption} {{#tbl-findings}}\n:::\n\n"
-        + download_link(plain(table).assign(**{"Kind of data": kind}), "findings")
-    )
+    caption = "*Promoted* means that an idea cleared every bar of its test, or *gate*."
+    return table_output(table, "findings", caption, [kind, "published"])[0]
 
 
 def _missing(results: Mapping[str, Result]) -> str:

@@ -113,7 +113,9 @@ class Axis:
         if values is None:
             if self.type == "date":
                 return _date_ticks(low, high)
-            values = log_ticks(10**low, 10**high) if self.type == "log" else _linear_ticks(low, high)
+            values = (
+                log_ticks(10**low, 10**high) if self.type == "log" else _linear_ticks(low, high)
+            )
         labels = self.layout.get("ticktext") or [
             value if self.type == "date" else plain_number(value) for value in values
         ]

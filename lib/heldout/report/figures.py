@@ -318,7 +318,9 @@ def timeline_parts(
         shapes.append(rule | {"type": "line", "line": dashed, "showlegend": n == 0})
         if label:
             is_late = (days < pd.Timestamp(start)).mean() > 0.5
-            side = {"xanchor": "right", "xshift": -9} if is_late else {"xanchor": "left", "xshift": 9}
+            side = (
+                {"xanchor": "right", "xshift": -9} if is_late else {"xanchor": "left", "xshift": 9}
+            )
             top = {"y": 1, "yref": "paper", "yanchor": "top", "showarrow": False}
             notes.append({"text": _wrapped(label, 19), "x": day} | top | side)
     if threshold is not None:
@@ -330,7 +332,10 @@ def timeline_parts(
         "yaxis": {"title": {"text": axis}, "rangemode": "tozero"},
         "showlegend": bool(raised or shapes),
     }
-    return {"data": data, "layout": layout | {"shapes": shapes, "annotations": notes, "height": 260}}
+    return {
+        "data": data,
+        "layout": layout | {"shapes": shapes, "annotations": notes, "height": 260},
+    }
 
 
 def timeline(

@@ -23,7 +23,9 @@ def scores_table(models: dict[str, Scores], title: str = "Model") -> pd.DataFram
             return tables.score(getattr(scores, metric))
         flagged = tables.count(scores.clean_flagged.value)
         places = f"in {flagged.shown} {'country' if flagged.value == 1 else 'countries'}"
-        return tables.noted(tables.count(scores.clean_false_alarms), places, countries=flagged.value)
+        return tables.noted(
+            tables.count(scores.clean_false_alarms), places, countries=flagged.value
+        )
 
     rows = {
         name: {heading: cell(scores, metric) for metric, heading in METRICS.items()}
@@ -50,7 +52,9 @@ def _written(condition: Condition) -> Callable[[float], str]:
     unit, value = condition.unit, condition.value.value
     scale = 1 if unit in ("count", "number") else 100
     least = {"count": 0, "number": 2}.get(unit, 1)
-    apart = (n for n in range(least, 5) if round(scale * value, n) != round(scale * condition.bar, n))
+    apart = (
+        n for n in range(least, 5) if round(scale * value, n) != round(scale * condition.bar, n)
+    )
     digits = next(apart, least)
     if unit == "count" and not digits:
         return text.count
@@ -103,7 +107,9 @@ def f1_cell(counts: pd.Series) -> Cell:
     cell = tables.score(counts["f1"], (counts["f1_low"], counts["f1_high"]))
     if counts["positives"] >= FEW_POSITIVES:
         return cell
-    hits, positives, false = (tables.count(counts[n]) for n in ("hits", "positives", "false_alarms"))
+    hits, positives, false = (
+        tables.count(counts[n]) for n in ("hits", "positives", "false_alarms")
+    )
     found = f"{hits.shown} of {positives.shown} found, {false.shown}&nbsp;false"
     interval = cell.shown.partition(" ")[2]
     parts = {"found": hits.value, "of positives": positives.value, "false alarms": false.value}

@@ -130,9 +130,7 @@ def _plain(columns: Sequence[tuple[str, list[Cell]]]) -> pd.DataFrame:
     titles, values = [], []
     for title, cells in columns:
         filled = [cell for cell in cells if cell.value is not None]
-        extras = {
-            part: [cell.parts.get(part) for cell in cells] for c in cells for part in c.parts
-        }
+        extras = {part: [cell.parts.get(part) for cell in cells] for c in cells for part in c.parts}
         for trait in ("unit", "kind"):
             found = {getattr(cell, trait) for cell in filled}
             if len(found) > 1:
