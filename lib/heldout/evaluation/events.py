@@ -1,0 +1,159 @@
+"""Alarms against recorded events: what each detector finds, and what it raises to find them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from heldout.evaluation.bootstrap import Bootstrap, Estimate
+from heldout.evaluation.gates import Condition, Gate
+from heldout.methods.alarms import QUIET_DAYS, YEAR, Alarms
+from heldout.panel.grid import Floats, ratio
+from heldout.panel.signals import Flags, Signal
+from heldout.sources.inputs import Inputs
+
+# The days around an event's start on which an alarm finds it.
+WINDOW = np.arange(-1, 3)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One model's scores for every country. They count for the countries that it held out."""
+
+    held_out: Flags
+    scores: Floats
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The `events` of a trial, with the share of each that is `found`, and the alarms raised."""
+
+    events: pd.DataFrame
+    raised: Flags
+    alarms: Estimate
+    found: Estimate
+    # Alarms that fall in some event's window.
+    matched: Estimate
+
+
+class Trial:
+    """One signal against the recorded events, on the monitored days that the lists cover."""
+
+    def __init__(
+        self, signal: Signal, inputs: Inputs, seed: int, draws: int, years: Iterable[int] = ()
+    ) -> None:
+        assert inputs.incidents is not None and inputs.incident_periods is not None
+        self.signal, self.inputs = signal, inputs
+        dates = signal.dates
+        self.covered = np.zeros(len(dates), bool)
+        for period in inputs.incident_periods.itertuples():
+            self.covered |= (dates >= period.start) & (dates <= period.end)
+        chosen = dates.year.isin(list(years) or dates.year)
+        self.counted = signal.monitored & self.covered & chosen
+        self.country_years = float(self.counted.sum() / YEAR)
+        self.dates = dates[self.counted.any(axis=0)]
+        self.bootstrap = Bootstrap(signal.grid.countries[self.counted.any(axis=1)], seed, draws)
+        events = _events(inputs.incidents, signal)
+        self.events = events[self.counted[events["row"], events["day"]]].reset_index(drop=True)
+        days = self.events["day"].to_numpy()[:, None] + WINDOW
+        self.windows = self.events["row"].to_numpy()[:, None], days.clip(0, len(dates) - 1)
+        self.near_event = np.zeros(self.counted.shape, bool)
+        self.near_event[self.windows] = True
+
+    def threshold(self, scores: Floats, budget: float) -> float:
+        """It sees every country's scores over the whole period, and no event."""
+        return float(Alarms(scores, self.counted).threshold(budget * self.country_years))
+
+    def at_setting(self, scores: Floats, threshold: float) -> Tally:
+        return self._tally(Alarms(scores, self.counted).at(threshold))
+
+    def at_budget(self, scores: Floats | Sequence[Fold], budget: float) -> Tally:
+        return self.at_budgets(scores, [budget])[budget]
+
+    def at_budgets(
+        self, scores: Floats | Sequence[Fold], budgets: Sequence[float]
+    ) -> dict[float, Tally]:
+        """A fold's threshold comes from its own model, which saw no event of its countries."""
+        everyone = np.ones(len(self.counted), bool)
+        raised = np.zeros((len(budgets), *self.counted.shape), bool)
+        for fold in [Fold(everyone, scores)] if isinstance(scores, np.ndarray) else scores:
+            alarms = Alarms(fold.scores, self.counted)
+            thresholds = alarms.threshold(np.array(budgets) * self.country_years)
+            for flags, threshold in zip(raised, thresholds, strict=True):
+                flags[fold.held_out] = alarms.at(threshold)[fold.held_out]
+        return dict(zip(budgets, map(self._tally, raised), strict=True))
+
+    def chance(self, tally: Tally) -> Tally:
+        """The same alarms, averaged over every shift along each country's counted days."""
+        place = self.counted.cumsum(axis=1)
+        shares = []
+        for (row,), days in zip(*self.windows, strict=True):
+            targets = place[row, days[self.counted[row, days]]]
+            shifts = (targets[:, None] - place[row, tally.raised[row]]) % place[row, -1]
+            shares.append(len(np.unique(shifts)) / place[row, -1])
+        near = ratio((self.near_event & self.counted).sum(axis=1), self.counted.sum(axis=1))
+        events = self.events.assign(found=np.array(shares, float))
+        matched = self._total(near * tally.raised.sum(axis=1))
+        return Tally(events, tally.raised, tally.alarms, self.count(events), matched)
+
+    def count(self, events: pd.DataFrame) -> Estimate:
+        """How many of a tally's events, or of a part of them, were found."""
+        return self.bootstrap.total(events.groupby("country")["found"].sum())
+
+    def traces(self, scores: Floats, least: float) -> tuple[pd.Series, float]:
+        """Which events have such a score in their window, and the share of all windows that do."""
+        high = scores >= least
+        anywhere = np.any([np.roll(high, -shift, axis=1) for shift in WINDOW], axis=0)
+        return pd.Series(high[self.windows].any(axis=1)), float(anywhere[self.counted].mean())
+
+    def within(self, scores: Floats, allowed: Estimate) -> tuple[Estimate, Estimate]:
+        """Events found and alarms raised, with the threshold set again in each resample."""
+        alarms = Alarms(scores, self.counted)
+        ladder = np.append(np.inf, alarms.threshold(allowed.value * 2 ** (np.arange(-32, 33) / 16)))
+        tallies = [self._tally(alarms.at(threshold)) for threshold in ladder]
+        raised = np.array([tally.alarms.samples for tally in tallies])
+        found = np.array([tally.found.samples for tally in tallies])
+        step = (np.maximum.accumulate(raised) <= allowed.samples).sum(axis=0) - 1
+        step[0] = 33  # On the data as it is, the ladder's middle is the exact threshold.
+        samples = np.arange(len(step))
+        return Estimate(found[step, samples]), Estimate(raised[step, samples])
+
+    def gate(self, scores: Floats, rival: Tally, alarm_share: float) -> Gate:
+        """As many events as the rival, with a share of its alarms."""
+        found, alarms = self.within(scores, rival.alarms * alarm_share)
+        # Matching a rival that finds nothing would show nothing.
+        lead = (found - rival.found) * (1 if rival.found.value else np.nan)
+        share = alarms / rival.alarms
+        return Gate(
+            [
+                Condition("Events found beyond those of Tor's rule", lead, 0, unit="count"),
+                Condition(
+                    "Alarms as a share of its", share, alarm_share, at_most=True, unit="percent"
+                ),
+            ]
+        )
+
+    def _total(self, by_row: Floats) -> Estimate:
+        return self.bootstrap.total(pd.Series(by_row, self.signal.grid.countries))
+
+    def _tally(self, raised: Flags) -> Tally:
+        events = self.events.assign(found=raised[self.windows].any(axis=1).astype(float))
+        alarms, matched = (
+            self._total(days.sum(axis=1)) for days in (raised, raised & self.near_event)
+        )
+        return Tally(events, raised, alarms, self.count(events), matched)
+
+
+def _events(incidents: pd.DataFrame, signal: Signal) -> pd.DataFrame:
+    """National events that start on a monitored day, less those within a week of the one before."""
+    grid = signal.grid
+    events = incidents.loc[incidents["national"].astype(bool), ["country", "start", "extent"]]
+    events = events.assign(
+        row=grid.countries.get_indexer(events["country"]),
+        day=(events["start"] - grid.first_day).dt.days,
+    )
+    events = events[(events["row"] >= 0) & events["day"].between(0, grid.days - 1)]
+    events = events[signal.monitored[events["row"], events["day"]]]
+    events = events.sort_values(["country", "start", "extent"])
+    return events[~(events.groupby("country")["day"].diff() <= QUIET_DAYS)]

@@ -1,0 +1,69 @@
+"""Other ways to say that a day is unusual. Each gives (countries, days) scores from the past."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri, pdtr, pdtrc
+
+from heldout.methods.changes import MAD_TO_DEVIATION, across_countries, highest, watched_series
+from heldout.panel.grid import Floats, lagged, median_before, ratio
+from heldout.panel.signals import KNOWN_DAYS, USUAL_DAYS, Flags, Signal
+
+# Tor flags at p = 0.0001, and its score here is the normal quantile of 1 - p.
+TOR_SETTING = float(-ndtri(0.0001))
+_LARGEST, _WEEK, _HIGHEST_QUANTILE = 50, 7, 32.0
+
+
+def tor_rule(signal: Signal) -> Floats:
+    """Danezis (2011), as a score: the strictest setting at which the rule still flags the day."""
+    earlier = lagged(signal.count, _WEEK)
+    trend = pd.DataFrame(ratio(signal.count, earlier))
+    trend = trend.where(pd.DataFrame(earlier).rank(ascending=False, method="first") <= _LARGEST)
+    reach = 4 * (trend.quantile(0.75) - trend.quantile(0.25))
+    trend = trend.where((trend - trend.median()).abs() <= reach)
+    mean, deviation = (
+        np.broadcast_to(fit, earlier.shape) for fit in (trend.mean(), trend.std(ddof=0))
+    )
+
+    judged = signal.monitored & (earlier > 0) & ~np.isnan(mean)
+    days = [values[judged] for values in (signal.count, earlier, mean, deviation)]
+    # A stricter setting flags fewer days, so each day's strictest is found by bisection.
+    strictest, step = np.zeros(judged.sum()), _HIGHEST_QUANTILE / 2
+    for _ in range(15):
+        strictest += step * _outside(strictest + step, *days)
+        step /= 2
+    scores = np.zeros(earlier.shape)
+    scores[judged] = strictest
+    return highest([scores], signal)
+
+
+def _outside(z: Floats, count: Floats, earlier: Floats, mean: Floats, deviation: Floats) -> Flags:
+    """Whether a count is beyond the trend's quantile times the Poisson's, without inverting it."""
+    p, fell = ndtr(-z), count < mean * earlier
+    poisson = ratio(count, np.where(fell, mean - z * deviation, mean + z * deviation))
+    tail = np.empty(len(z))
+    tail[fell] = pdtr(np.floor(poisson[fell]), earlier[fell])
+    tail[~fell] = pdtrc(np.ceil(poisson[~fell]) - 1, earlier[~fell])
+    return tail < p
+
+
+def sliding_z_score(signal: Signal, days: int = 60) -> Floats:
+    """Against the mean and deviation of the days before: of the first share, or of the count."""
+    count, *shares = watched_series(signal)
+    value = shares[0].value if shares else count.value
+    before = pd.DataFrame(value.T).shift().rolling(days, min_periods=_WEEK)
+    mean, deviation = before.mean().to_numpy().T, before.std().to_numpy().T
+    # Without a floor, a series that never moved would spend the whole budget.
+    z = (value - mean) / np.maximum(deviation, 0.01 if shares else np.sqrt(np.abs(mean) + 1))
+    return highest([z if shares else np.abs(z)], signal)
+
+
+def median_distance(signal: Signal) -> Floats:
+    """Robust deviations from the 28-day median, less the world's, in any watched series."""
+    scores = []
+    for series in watched_series(signal):
+        move = series.level - median_before(series.level, USUAL_DAYS, KNOWN_DAYS)
+        move -= np.nan_to_num(across_countries(move, signal.monitored))
+        noise = MAD_TO_DEVIATION * median_before(np.abs(move), USUAL_DAYS, KNOWN_DAYS)
+        z = move / np.fmax(noise, series.size_noise)
+        scores += [z * series.rises, -z * series.is_count]
+    return highest(scores, signal)
