@@ -1,5 +1,6 @@
 """What labels from a country buy: reveal some of its earlier days, and score its later ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -8,8 +9,11 @@ import numpy as np
 import pandas as pd
 
 from heldout.evaluation.classify import cross_predict, with_scores
-from heldout.evaluation.splits import Mask, Split, before
-from heldout.methods.boosting import Classifier
+from heldout.evaluation.loaded import LoadedStudy
+from heldout.evaluation.scores import Scores
+from heldout.evaluation.seeds import with_seed
+from heldout.evaluation.splits import Mask, Split, before, country_groups
+from heldout.methods.boosting import Booster, Classifier
 from heldout.methods.thresholds import DEFAULT, own_thresholds
 from heldout.panel.table import Panel
 
@@ -63,3 +67,23 @@ class LabelBudget:
         rows = self.panel.rows.index
         split = self.split.training_only_on(self._earlier).scoring(rows.isin(later.index))
         return cross_predict(self.panel, self.model, split.revealing(rows.isin(revealed.index)))
+
+
+class Spending:
+    """The same budgets under several seeds, each of which deals the groups and picks the days."""
+
+    def __init__(
+        self, data: LoadedStudy, groups: int, cut: pd.Timestamp, seeds: Sequence[int]
+    ) -> None:
+        model, panel = Booster.of(data.settings), data.panel
+        self._score = data.score
+        self._trials = {
+            s: LabelBudget(panel, with_seed(model, s), country_groups(panel, groups, s), cut)
+            for s in seeds
+        }
+        self.unaided = data.score(trial.without_labels for trial in self._trials.values())
+
+    def on(self, choice: Choice, use: Use, days: int) -> Scores:
+        """Scores on the later days, with up to `days` labels from each country."""
+        trials = self._trials.items()
+        return self._score(trial.spend(trial.choose(choice, days, s), use) for s, trial in trials)

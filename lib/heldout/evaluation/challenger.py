@@ -1,11 +1,15 @@
 """Our own attempt on the tail, trained on earlier days and scored on later ones."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from heldout.evaluation.classify import cross_predict, with_scores
+from heldout.evaluation.classify import cross_predict, predict_yesterday, with_scores
+from heldout.evaluation.loaded import LoadedStudy
+from heldout.evaluation.scores import Scores
+from heldout.evaluation.seeds import reseeded
 from heldout.evaluation.splits import Split, before
 from heldout.methods.boosting import Booster
 from heldout.methods.thresholds import expected_f1_thresholds
@@ -65,3 +69,17 @@ class Challenger:
             )
             rows = with_scores(rows, rows["score"], cuts)
         return rows[rows["date"] >= start]
+
+
+def contest(
+    data: LoadedStudy, designs: Mapping[str, Challenger], split: Split, start: pd.Timestamp
+) -> dict[str, Scores]:
+    """The baseline, each design and predict-yesterday: trained before `start`, scored from it."""
+    panel, rule = data.panel, data.settings.rule
+    models = reseeded(Booster.of(data.settings), data.seeds)
+    scores = {
+        name: data.score(design.predict(panel, data.inputs, rule, m, split, start) for m in models)
+        for name, design in {"Baseline": Challenger(), **designs}.items()
+    }
+    yesterday = predict_yesterday(panel)
+    return scores | {"Predict yesterday": data.score(yesterday[yesterday["date"] >= start])}

@@ -61,3 +61,12 @@ def predict_yesterday(panel: Panel) -> pd.DataFrame:
     return with_scores(panel.rows, np.nan_to_num(earlier_labels(panel)["last label"]))[
         panel.labelled
     ]
+
+
+def weekly_scores(predictions: pd.DataFrame) -> dict[str, Any]:
+    """Each country's mean score in every week from the first day; NaN without a scored day."""
+    first = predictions["date"].min()
+    week = (predictions["date"] - first).dt.days // 7
+    means = predictions.groupby(["country", week])["score"].mean().unstack()
+    weeks = means.reindex(columns=range(week.max() + 1)).round(2)
+    return {"first_day": first, "step_days": 7, "scores": weeks.T.to_dict("list")}

@@ -5,6 +5,12 @@ from typing import Literal
 from heldout.evaluation.loaded import LoadedStudy
 from heldout.study import Simulator, Study
 
+# The world in which pretraining can matter, and what the ssl chapter changes to run there.
+SSL_WORLD: dict[str, dict[str, int]] = {
+    "sizes": {"days": 240, "rows": 30_000, "labelled": 2000, "positives": 1000},
+    "params": {"rows_per_label": 250},
+}
+
 
 def control_worlds(
     method: Literal["pooling", "zero_shot", "ssl"], seed: int, seeds: int = 3, **sizes: int

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from heldout.evaluation.bootstrap import Bootstrap
 from heldout.evaluation.scores import Predictions, Scores
@@ -30,12 +31,30 @@ class LoadedStudy:
         return self.panel.tails(self.settings.tail)
 
     @property
+    def has_voidlys_tail(self) -> bool:
+        return set(self.settings.tail) == set(Study.model_fields["tail"].default)
+
+    @property
+    def has_events(self) -> bool:
+        """Whether the events chapter has recorded or planted events to look for."""
+        return self.inputs.incidents is not None or self.settings.simulator is not None
+
+    @property
     def seeds(self) -> range:
         return range(self.settings.seed, self.settings.seed + self.settings.seeds)
 
     @property
     def network_seeds(self) -> range:
         return self.seeds[: self.settings.network_seeds]
+
+    def with_rule(self, **changes: Any) -> "LoadedStudy":
+        """The same data, labelled by another rule."""
+        rule = self.settings.rule.model_copy(update=changes)
+        return LoadedStudy(self.settings.model_copy(update={"rule": rule}), self.inputs)
+
+    def before(self, day: pd.Timestamp) -> "LoadedStudy":
+        """As if the data ended the day before."""
+        return LoadedStudy(self.settings, self.inputs.before(day))
 
     def resample(self, countries: Iterable[str]) -> Bootstrap:
         return Bootstrap(countries, self.settings.seed, self.settings.bootstrap_draws)

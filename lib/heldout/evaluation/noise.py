@@ -30,3 +30,9 @@ class FixedClassifier:
         hits = rng.binomial(positives, self.hit_rate, shape)
         false_alarms = rng.binomial(np.asarray(labelled) - positives, self.false_alarm_rate, shape)
         return f1_score(hits, false_alarms, positives - hits)
+
+    def f1_range(self, positives: int, labelled: int, seed: int) -> tuple[float, float, float]:
+        """The median and the middle 95% of one country's F1."""
+        draws = self.f1_draws([positives], [max(labelled, positives)], 4000, seed)
+        median, low, high = np.percentile(draws, [50, 2.5, 97.5])
+        return median, low, high

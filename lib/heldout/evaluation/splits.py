@@ -1,6 +1,6 @@
 """Which rows each fold trains on, and which it scores."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -108,3 +108,12 @@ def hide_labels(panel: Panel, split: Split, rows_per_label: float, seed: int) ->
     kept = np.zeros(len(panel.rows), bool)
     kept[shuffled[: round(len(kept) / rows_per_label)]] = True
     return split.training_only_on(kept)
+
+
+def with_scarce_labels(
+    panel: Panel, splits: Split | Sequence[Split], rows_per_label: float, seeds: Sequence[int]
+) -> list[Split]:
+    """One split for each seed, with the labels that it hides."""
+    each = [splits] * len(seeds) if isinstance(splits, Split) else splits
+    pairs = zip(each, seeds, strict=False)
+    return [hide_labels(panel, split, rows_per_label, seed) for split, seed in pairs]

@@ -9,6 +9,13 @@ from heldout.study import Rule
 TOOLS = ("psiphon", "tor")
 HIGH_RATE = 0.2
 COUNT_FEATURES = ("tested", "rate_x_tested", "tool_tested")
+CATEGORY_NAMES = {
+    "GRP": "social networks",
+    "COMT": "messaging",
+    "NEWS": "news",
+    "HUMR": "human rights",
+    "POLR": "political criticism",
+}
 MEANINGS = {
     "block_rate": "Blocked share of the tests in the feature categories",
     "tested": "Tests in the feature categories that did not fail",
