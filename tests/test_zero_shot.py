@@ -160,7 +160,7 @@ def test_the_gates_values_are_as_worked_out_by_hand():
 def test_any_one_condition_fails_the_gate(bars):
     gate = gate_of("DE", bars=bars)
     assert (gate.promoted, sum(c.holds for c in gate.conditions)) == (False, 2)
-    assert all(condition.holds for condition in gate.as_published)
+    assert [condition.holds for condition in gate.as_published] == [True] * 3
 
 
 def test_the_gate_averages_the_seeds_scores_and_not_their_predictions():

@@ -75,8 +75,11 @@ def zero_shot_gate(
             Condition(f"Share of the {name} tail that gains", share, tail_share, unit="percent"),
         ]
 
+    # No bar needs rebasing, so the published gate is another one only where a study moves a bar.
+    published = PUBLISHED["zero_shot"]["gate"]
+    moved = published != {"r2": r2, "median_gain": median_gain, "tail_share": tail_share}
     return Gate(
         conditions("named", r2, median_gain, tail_share),
-        conditions("named", **PUBLISHED["zero_shot"]["gate"]),
+        conditions("named", **published) if moved else [],
         conditions("positive-poor", r2, median_gain, tail_share)[1:],
     )
