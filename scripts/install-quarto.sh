@@ -11,6 +11,23 @@ new_enough() {
     '{ exit !($1 + 0 > major || ($1 + 0 == major && $2 + 0 >= minor)) }'
 }
 
+# conda-forge's build runs only with the variables that activation sets. One of them names an HTML
+# parser that is not there, and Quarto would fall back on a much slower one.
+write_launcher() {
+  mkdir -p .tools/bin
+  cat >.tools/bin/quarto <<'LAUNCHER'
+#!/bin/bash
+export CONDA_PREFIX="$(cd "$(dirname "$0")/../quarto" && pwd)"
+for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done
+export QUARTO_DENO_DOM="${DENO_DOM_PLUGIN:-$QUARTO_DENO_DOM}"
+exec "$CONDA_PREFIX/bin/quarto" "$@"
+LAUNCHER
+  chmod +x .tools/bin/quarto
+}
+
+# Keeps an earlier install's launcher up to date.
+if [ -d .tools/quarto ]; then write_launcher; fi
+
 if [ -n "${HELDOUT_QUARTO:-}" ]; then
   new_enough "$HELDOUT_QUARTO" && exit 0
   echo "HELDOUT_QUARTO names $HELDOUT_QUARTO, which does not run as Quarto $series or newer." >&2
@@ -26,15 +43,7 @@ for conda in micromamba mamba conda; do
   if command -v "$conda" >/dev/null; then
     "$conda" create --yes --quiet --prefix "$PWD/.tools/quarto" --override-channels \
       --channel conda-forge "quarto=$version"
-    # conda-forge's build runs only with the variables that activation sets.
-    mkdir -p .tools/bin
-    cat >.tools/bin/quarto <<'LAUNCHER'
-#!/bin/bash
-export CONDA_PREFIX="$(cd "$(dirname "$0")/../quarto" && pwd)"
-for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done
-exec "$CONDA_PREFIX/bin/quarto" "$@"
-LAUNCHER
-    chmod +x .tools/bin/quarto
+    write_launcher
     exit 0
   fi
 done

@@ -13,6 +13,9 @@ jobs:
   build:
     runs-on: ubuntu-24.04
     timeout-minutes: 90
+    permissions:
+      contents: read
+      pages: read
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
@@ -30,7 +33,13 @@ jobs:
       - run: make data
       - run: bash .ci/run
       - if: github.ref == 'refs/heads/main'
+        id: pages
+        uses: actions/configure-pages@v6
+      - if: github.ref == 'refs/heads/main'
         run: make report
+        env:
+          HELDOUT_SITE_URL: ${{ steps.pages.outputs.base_url }}
+          HELDOUT_CODE_URL: ${{ github.server_url }}/${{ github.repository }}
       - if: github.ref == 'refs/heads/main'
         uses: actions/upload-pages-artifact@v5
         with:
