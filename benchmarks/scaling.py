@@ -2,16 +2,16 @@
 
 import resource
 import sys
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
+import heldout
 from benchmarks.exports import write_exports
-from benchmarks.measure import cold_cache, heading, python, show, timed
+from benchmarks.measure import Row, cold_cache, python, timed
 from heldout.evaluation.classify import cross_predict
 from heldout.evaluation.splits import leave_one_country_out
 from heldout.methods.boosting import Booster
-from heldout.panel.build import build_panel
-from heldout.sources.inputs import read_inputs
-from heldout.sources.studies import load_study
 from heldout.study import Simulator, Study
 
 
@@ -23,23 +23,19 @@ def generated(times: int) -> Study:
     return Study(name="generated", title="Generated", simulator=simulator)
 
 
-def compare(scratch: Path) -> None:
-    heading(
-        "Scaling, on generated exports",
-        "Size | MB | Read, s | Panel, s | LOCO, s | Total, s | Ratio | Peak GB",
-    )
-    totals = []
-    for times in (1, 10):
-        folder = write_exports(generated(times), scratch / f"exports-{times}")
-        with cold_cache():
-            *steps, peak = map(float, python("-m", "benchmarks.scaling", folder)[1].stdout.split())
-        totals.append(sum(steps))
-        size = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
-        show(
-            times,
-            f"{size:.0f}",
-            *(f"{s:.1f}" for s in (*steps, totals[-1], totals[-1] / totals[0], peak)),
-        )
+def _run(times: int) -> tuple[float, float]:
+    """Seconds and peak gigabytes, in a process of its own."""
+    with tempfile.TemporaryDirectory() as scratch, cold_cache():
+        folder = write_exports(generated(times), Path(scratch))
+        seconds, peak = map(float, python("-m", "benchmarks.scaling", folder)[1].stdout.split())
+    return seconds, peak
+
+
+def rows(slow: bool) -> Iterator[Row]:
+    if slow:
+        (usual, _), (large, peak) = _run(1), _run(10)
+        work = "Reading, the panel and the baseline, on ten times the rows"
+        yield Row(work, "Their usual size", large, usual, 1 / 12, f"{peak:.1f} GB at the peak")
 
 
 def _peak_gigabytes() -> float:
@@ -50,9 +46,10 @@ def _peak_gigabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
 
 
+def _baseline(source: str) -> None:
+    panel = heldout.load(source).panel
+    cross_predict(panel, Booster(), leave_one_country_out(panel))
+
+
 if __name__ == "__main__":
-    study = load_study(sys.argv[1])
-    reading, inputs = timed(lambda: read_inputs(study))
-    building, panel = timed(lambda: build_panel(inputs, study.rule))
-    fitting, _ = timed(lambda: cross_predict(panel, Booster(), leave_one_country_out(panel)))
-    print(reading, building, fitting, _peak_gigabytes())
+    print(timed(_baseline, sys.argv[1])[0], _peak_gigabytes())
