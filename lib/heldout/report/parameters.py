@@ -35,25 +35,46 @@ __all__ = [
 STUDY_PARAMETERS = ("study", "changes")
 
 
+def assignments(chapter: str, cell: str) -> dict[str, tuple[Any, Any]]:
+    """Each name's type and default. Without an annotation, the type is the default's."""
+    try:
+        return dict(map(_assignment, ast.parse(cell).body))
+    except (SyntaxError, ValueError, NameError):
+        raise HeldOutError(
+            f"{chapter}: write each parameter as name: type = value, with a plain value, and a "
+            "built-in type or one of heldout.report.parameters."
+        ) from None
+
+
+def _assignment(line: ast.stmt) -> tuple[str, tuple[Any, Any]]:
+    match line:
+        case ast.AnnAssign(target=ast.Name(name), value=ast.expr() as value):
+            return name, (eval(ast.unparse(line.annotation), globals()), ast.literal_eval(value))
+        case ast.Assign(targets=[ast.Name(name)]):
+            default = ast.literal_eval(line.value)
+            return name, (Any if default is None else type(default), default)
+    raise ValueError
+
+
 @cache
 def declare(chapter: str, cell: str) -> type[Settings]:
     """The parameters in the text of a notebook's parameters cell."""
     fields: dict[str, Any] = {}
-    for line in ast.parse(cell).body:
-        if not (isinstance(line, ast.AnnAssign) and line.value):
-            raise HeldOutError(f"{chapter}: write each parameter as name: type = value.")
-        name, kind = ast.unparse(line.target), eval(ast.unparse(line.annotation), globals())
+    for name, (kind, default) in assignments(chapter, cell).items():
         if name not in STUDY_PARAMETERS:
-            default = ast.literal_eval(line.value)
             needs_items = {"min_length": 1} if isinstance(default, list) and default else {}
             fields[name] = (kind, pydantic.Field(default, **needs_items))  # type: ignore[call-overload]
     return pydantic.create_model(chapter, __base__=Settings, **fields)
 
 
-def declared_in(notebook: Path) -> type[Settings]:
-    cells = json.loads(notebook.read_text("utf-8"))["cells"]
+def parameters_cell(notebook: Path) -> str:
+    cells = json.loads(notebook.read_text("utf-8-sig"))["cells"]
     tagged = [cell for cell in cells if "parameters" in cell["metadata"].get("tags", [])]
-    return declare(notebook.stem, "\n".join("".join(cell["source"]) for cell in tagged))
+    return "\n".join("".join(cell["source"]) for cell in tagged)
+
+
+def declared_in(notebook: Path) -> type[Settings]:
+    return declare(notebook.stem, parameters_cell(notebook))
 
 
 def validate(declared: type[Settings], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from heldout.sources.incidents import read_incidents
 from heldout.sources.regimes import read_regimes
 from heldout.sources.sheets import check_size
 from heldout.sources.simulator import simulate
+from heldout.sources.snapshot import read_once
 from heldout.sources.tables import read_table
 from heldout.sources.tor import read_users
 from heldout.study import Study
@@ -79,6 +80,7 @@ def read_signal(study: Study) -> Inputs:
     return inputs
 
 
+@read_once(lambda study: [study.model_dump(exclude={"chapters"}), study.locate("")])
 def read_inputs(study: Study) -> Inputs:
     inputs = read_signal(study)
     if study.data and study.data.incidents:

@@ -11,11 +11,13 @@ from heldout.errors import HeldOutError, explain
 from heldout.paths import ROOT
 from heldout.sources.discovery import describe
 from heldout.sources.sheets import read_text
+from heldout.sources.snapshot import read_once
 from heldout.study import FORMAT_VERSION, Study
 
 STUDIES = ROOT / "data" / "studies"
 
 
+@read_once(lambda source, changes=None: [source, changes or {}])
 def load_study(source: str | Path, changes: dict[str, Any] | None = None) -> Study:
     """Open a bundled study's name, a study file or a bare data path.
 
