@@ -108,6 +108,7 @@ class Study(Settings):
     network_seeds: PositiveInt = 5
     tail: Countries = PUBLISHED["zero_shot"]["tail"]["country"]
     exclude: Countries = []
+    notes: dict[Annotated[str, AfterValidator(country_code)], str] = {}
     bootstrap_draws: int = Field(1000, ge=100, le=20_000)
     data: Data | None = None
     simulator: Simulator | None = None
