@@ -36,7 +36,8 @@ lang: en-GB
 bibliography: site/references.bib
 filters:
   - site/book.lua
-  - site/tables.lua
+  # Quarto drops the attributes of cells that are set any earlier.
+  - {path: site/tables.lua, at: post-quarto}
   - site/pages.lua
 
 format:

@@ -1,6 +1,6 @@
 -- Says how much room each table needs. With less, theme.scss stacks each row under its name,
 -- so every cell carries its column's title.
-local LETTER, PADDING = 8.4, 16 -- pixels, in a wide font
+local LETTER, PADDING = 7.9, 12 -- pixels, in a wide font
 local PROSE = 24 -- a column with a cell of more letters than this holds sentences
 local SCROLLING_FROM_ROWS = 30
 
@@ -29,7 +29,7 @@ function Table(shown)
   end
   local width = 0
   for place, heading in ipairs(head.cells) do
-    local widest, fullest = 1.1 * measure(heading), 0
+    local widest, fullest = 1.08 * measure(heading), 0
     for _, row in ipairs(body.body) do
       local longest, all = measure(row.cells[place] or heading)
       widest, fullest = math.max(widest, longest), math.max(fullest, all)

@@ -107,6 +107,9 @@ class Axis:
         placed = ((self.share(value), label) for value, label in self._ticks())
         return [(at, label) for at, label in placed if at is not None and -1e-9 <= at <= 1 + 1e-9]
 
+    def labels(self) -> list[tuple[float, str]]:
+        return self.ticks() if self.layout.get("showticklabels", True) else []
+
     def _ticks(self) -> Iterable[Tick]:
         low, high = sorted((self.low, self.high))
         values = self.layout.get("tickvals")

@@ -2,7 +2,9 @@
 
 import html
 import textwrap
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -75,13 +77,13 @@ def intervals(
 ) -> go.Figure:
     """Dots and whiskers, a row for each key. Titles sit above their rows, which suits phones."""
     figure = _figure([], axis, "")
-    below_title, top = {}, 0  # in pixels
+    below_title, rules = {}, [0]  # in pixels from the top
     for row in dict.fromkeys(row for values in series.values() for row in values):
         title = _wrapped(row, 46)
         corner = {"xanchor": "left", "yanchor": "top", "align": "left", "showarrow": False}
-        figure.add_annotation(text=title, x=0, xref="paper", y=top, **corner)
-        below_title[row] = top + LINE_HEIGHT * (title.count("<br>") + 1) + 10
-        top = below_title[row] + 13 * len(series) + 2
+        figure.add_annotation(text=title, x=0, xref="paper", y=rules[-1] + 3, **corner)
+        below_title[row] = rules[-1] + LINE_HEIGHT * (title.count("<br>") + 1) + 12
+        rules.append(below_title[row] + 13 * len(series))
     for place, (name, values) in enumerate(series.items()):
         ranges = _ranges(values.values(), scale)
         figure.add_scatter(
@@ -93,8 +95,8 @@ def intervals(
             marker={"size": 10, "symbol": SYMBOLS[place % len(SYMBOLS)]},
             **_tips((html.escape(str(row), quote=False) for row in values), ranges, scale),
         )
-    figure.update_yaxes(visible=False, range=[max(top, 1), 0])
-    return figure.update_layout(height=top + 60, showlegend=len(series) > 1)
+    figure.update_yaxes(tickvals=rules, showticklabels=False, zeroline=False, range=[rules[-1] + 1, 0])
+    return figure.update_layout(height=rules[-1] + 61, showlegend=len(series) > 1)
 
 
 def curves(
@@ -221,7 +223,7 @@ def country_scatter(
             floor = drawn[logarithmic].min().min() if log else None
             low, high = (end[codes].clip(lower=floor) for end in y_range)
             trace.error_y = _whiskers(drawn["y"][codes], low, high, 1) | {
-                "color": "rgba(138,143,152,0.3)"
+                "color": "rgba(138,143,152,0.22)"
             }
         figure.add_trace(trace)
     if diagonal and len(drawn):
@@ -289,35 +291,41 @@ def movers(
     return figure.plotly_relayout(views[start]) or figure
 
 
+def _iso(day: Any) -> str:
+    return f"{pd.Timestamp(day):%Y-%m-%d}"
+
+
 def timeline_parts(
-    scores: pd.Series,
+    scores: Mapping[Any, float | None],
     alarms: Iterable[Any] = (),
     events: Iterable[Any] | Mapping[Any, str] = (),
     threshold: float | None = None,
     axis: str = "Score",
 ) -> dict[str, Any]:
     """`timeline` as plain JSON, which is many times quicker to make than a plotly figure."""
-    days = pd.DatetimeIndex(scores.index)
-    known = dict(zip(days.strftime("%Y-%m-%d"), _floats(scores), strict=True))
-    line = {"y": list(known.values()), "mode": "lines", "line": {"width": 1.5}, "name": axis}
-    steps = set(np.diff(days.as_unit("ms").asi8).tolist())
-    line |= {"x0": next(iter(known)), "dx": steps.pop()} if len(steps) == 1 else {"x": list(known)}
-    data = [line | {"showlegend": False}]
-    if raised := [f"{pd.Timestamp(day):%Y-%m-%d}" for day in alarms]:
+    days, values = [*map(pd.Timestamp, scores)], [*scores.values()]
+    line = {"y": _floats(values), "mode": "lines", "line": {"width": 1.5}, "showlegend": False}
+    if len(steps := {later - day for day, later in pairwise(days)}) == 1:
+        line |= {"x0": _iso(days[0]), "dx": 1000 * steps.pop().total_seconds()}
+    else:
+        line["x"] = [_iso(day) for day in days]
+    data = [line | {"name": axis}]
+    if raised := [pd.Timestamp(day) for day in alarms]:
+        # Where a score stands for a week, an alarm sits at its week's.
+        heights = _floats([[np.nan, *values][bisect_right(days, day)] for day in raised])
+        dots = {"x": [*map(_iso, raised)], "y": [height or threshold or 0 for height in heights]}
         marker = {"symbol": "triangle-down", "size": 11, "color": RED}
-        heights = [known.get(day) or threshold or 0 for day in raised]
-        tips = {"hovertext": [f"Alarm on {day}" for day in raised], "hoverinfo": "text"}
-        dots = {"x": raised, "y": heights, "mode": "markers", "marker": marker, "name": "Alarm"}
-        data.append(dots | tips)
+        tips = {"hovertext": [f"Alarm on {day}" for day in dots["x"]], "hoverinfo": "text"}
+        data.append(dots | {"mode": "markers", "marker": marker, "name": "Alarm"} | tips)
     shapes, notes = [], []
     labels = events if isinstance(events, Mapping) else dict.fromkeys(events, "")
     for n, (start, label) in enumerate(labels.items()):
-        day = f"{pd.Timestamp(start):%Y-%m-%d}"
+        day = _iso(start)
         rule = {"x0": day, "x1": day, "y0": 0, "y1": 1, "yref": "paper", "name": "Recorded event"}
         dashed = {"color": KIND_COLOURS["published"], "dash": "dash", "width": 1.5}
         shapes.append(rule | {"type": "line", "line": dashed, "showlegend": n == 0})
         if label:
-            is_late = (days < pd.Timestamp(start)).mean() > 0.5
+            is_late = bisect_right(days, pd.Timestamp(start)) > len(days) / 2
             side = (
                 {"xanchor": "right", "xshift": -9} if is_late else {"xanchor": "left", "xshift": 9}
             )
@@ -346,4 +354,4 @@ def timeline(
     axis: str = "Score",
 ) -> go.Figure:
     """Scores by date. `alarms` and `events` are dates; a mapping gives each event a label."""
-    return go.Figure(timeline_parts(scores, alarms, events, threshold, axis))
+    return go.Figure(timeline_parts(scores.sort_index().to_dict(), alarms, events, threshold, axis))

@@ -32,7 +32,7 @@ _KNOWN = {
     "layout": "template height xaxis yaxis shapes annotations showlegend legend margin title "
     "updatemenus hovermode width",
     "axis": "title type range rangemode tickvals ticktext ticksuffix tickmode visible zeroline "
-    "showgrid anchor domain",
+    "showgrid showticklabels anchor domain",
     "trace": "type x y x0 dx mode name marker line error_x error_y text textposition hovertext "
     "hoverinfo hovertemplate customdata showlegend legendgroup visible opacity orientation zorder "
     "xaxis yaxis cliponaxis",
@@ -212,13 +212,13 @@ class _Plot:
 
     def _tick_labels(self) -> Iterator[str]:
         taken = -PHONE_WIDTH
-        for at, label in sorted(self.axes["x"].ticks()):
+        for at, label in sorted(self.axes["x"].labels()):
             half = LETTER * len(label) / 2
             if at * PHONE_WIDTH - half >= taken:
                 taken = at * PHONE_WIDTH + half + 4
                 anchor = "end" if at * PHONE_WIDTH + half > PHONE_WIDTH + 12 else "middle"
                 yield _text(label, at, self.height + 4, anchor, 1)
-        for at, label in self.axes["y"].ticks():
+        for at, label in self.axes["y"].labels():
             yield _text(label, 0, self._down(at), "end", 0.5, -6)
 
     def _shape(self, shape: Spec) -> str:
@@ -317,7 +317,7 @@ class _Plot:
             fill="none",
             class_="lines",
         )
-        labels = [line for _, label in self.axes["y"].ticks() for line in _lines(label)]
+        labels = [line for _, label in self.axes["y"].labels() for line in _lines(label)]
         indent = round(LETTER * max(map(len, labels)) + 8) if labels else 0
         drawing = _tag(
             "svg",

@@ -182,8 +182,9 @@ def table_output(
     values = _plain(columns)
     csv = to_csv(values.assign(**{"Kind of data": kinds[0]}))
     address = "data:text/csv;base64," + base64.b64encode(csv.encode("utf-8-sig")).decode()
+    badges = text.badges([*kinds, *marked])
     markdown = (
-        f"{_pipe_table(columns)}\n\n: {caption} {text.badges([*kinds, *marked])} {{#tbl-{label}}}\n\n"
+        f"{_pipe_table(columns)}\n\n: {caption} {badges} {{#tbl-{label}}}\n\n"
         f'<a class="csv" download="{label}.csv" href="{address}">Download CSV</a>'
     )
     return markdown, values
