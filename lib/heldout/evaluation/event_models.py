@@ -1,10 +1,12 @@
-"""Ways to give the detector knowledge of events: priors, and models that rank its days anew.
+"""Scores that know more than the signal: priors, the book's classifier, and models of events.
 
 The models learn from other countries' events only. They look at the days that the detector
-shortlists, since on any other day nothing moved and there is nothing to learn.
+shortlists, since on any other day nothing moved and there is nothing to learn. They are None
+where too few countries have an event among those days.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,11 +15,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from heldout.errors import Unsupported
+from heldout.evaluation.classify import cross_predict
 from heldout.evaluation.engine import Arrays, run
 from heldout.evaluation.events import Fold, Trial
-from heldout.methods.changes import Change, combined
+from heldout.evaluation.loaded import LoadedStudy
+from heldout.evaluation.splits import leave_one_country_out
+from heldout.methods.boosting import Booster
+from heldout.methods.changes import Reading, highest
 from heldout.methods.network import Network
 from heldout.panel.grid import Floats, lagged
+from heldout.panel.labels import label_evidence
 from heldout.panel.signals import Flags, Signal
 
 SHORTLIST, FAVOUR = 2.0, 1.4
@@ -43,11 +50,25 @@ def earlier_events(signal: Signal, incidents: pd.DataFrame) -> Flags:
     return first.reindex(signal.grid.countries).to_numpy()[:, None] < signal.dates.year.to_numpy()
 
 
-def transfer(trial: Trial, changes: list[Change]) -> list[Fold]:
+def book_rivals(signal: Signal, data: LoadedStudy) -> dict[str, Floats]:
+    """The book's label rule and held-out baseline, as scores on the signal that they read."""
+    if signal.name != "ooni" or data.inputs.counts is None or data.settings.simulator:
+        return {}
+    rivals = {"Label rule": label_evidence(data.inputs.counts, signal.grid, data.settings.rule)}
+    # Trained on incidents, the other countries' models would carry them into the threshold.
+    if data.settings.label_source == "rule":
+        with suppress(Unsupported):
+            split = leave_one_country_out(data.panel)
+            rows = cross_predict(data.panel, Booster.of(data.settings), split)
+            rivals["Baseline"] = signal.grid.spread(rows, rows["score"])
+    return {name: highest([scores], signal) for name, scores in rivals.items()}
+
+
+def transfer(trial: Trial, reading: Reading) -> list[Fold] | None:
     """A logistic regression on what the detector measures, leaving one country out."""
-    listed = _shortlist(trial, changes)
+    listed = reading.scores >= SHORTLIST
     columns = [np.log(trial.signal.usual[listed])]
-    for change in changes:
+    for change in reading.changes:
         score = change.score[listed]
         columns += [np.log1p(np.maximum(side, 0)) for side in (score, -score)]
         columns += [np.arcsinh(days[listed]) for days in (change.today, lagged(change.today, 1))]
@@ -56,8 +77,9 @@ def transfer(trial: Trial, changes: list[Change]) -> list[Fold]:
     with_events = np.unique(trial.events["row"])
     # The countries without events have none to hide, and share one model.
     groups = [rows == row for row in with_events] + [~np.isin(rows, with_events)]
-    trains = [_training_days(trial, listed, group) for group in groups]
-    (fitted,) = run(_regress, [(x, trial.near_event[listed], np.array(trains))], "Transfer")
+    if (trains := _training_days(trial, listed, groups)) is None:
+        return None
+    (fitted,) = run(_regress, [(x, trial.near_event[listed], trains)], "Transfer")
     return [
         _fold(group, listed, scores) for group, scores in zip(groups, fitted["scores"], strict=True)
     ]
@@ -73,25 +95,26 @@ def _regress(x: Floats, y: Flags, trains: Flags) -> Arrays:
 
 
 def networks(
-    trial: Trial, changes: list[Change], seeds: Sequence[int], network: Network = NETWORK
-) -> list[list[Fold]]:
+    trial: Trial, reading: Reading, seeds: Sequence[int], network: Network = NETWORK
+) -> list[list[Fold]] | None:
     """For each seed, the folds of a network that reads a week of the detector's deviations."""
-    signal, listed = trial.signal, _shortlist(trial, changes)
+    signal, listed = trial.signal, reading.scores >= SHORTLIST
     columns = [np.log(signal.usual[signal.monitored])] + [
         np.arcsinh(lagged(change.today, lag) if lag else change.today)[signal.monitored]
-        for change in changes
+        for change in reading.changes
         for lag in range(WINDOW_DAYS)
     ]
     x = np.ascontiguousarray(np.column_stack(columns), np.float32)
     country, y = np.nonzero(signal.monitored)[0], trial.near_event[listed]
     shortlisted = listed[signal.monitored]
-    jobs, groups = [], []
-    for seed in seeds:
-        part = np.random.default_rng(seed).permutation(len(listed)) % NETWORK_FOLDS
-        for group in part == np.arange(NETWORK_FOLDS)[:, None]:
-            train = _training_days(trial, listed, group)
-            jobs.append((x, ~group[country], shortlisted, y, train, replace(network, seed=seed)))
-            groups.append(group)
+    deals = [np.random.default_rng(seed).permutation(len(listed)) for seed in seeds]
+    groups = [deal % NETWORK_FOLDS == fold for deal in deals for fold in range(NETWORK_FOLDS)]
+    if (trains := _training_days(trial, listed, groups)) is None:
+        return None
+    jobs = [
+        (x, ~group[country], shortlisted, y, train, replace(network, seed=int(seed)))
+        for group, train, seed in zip(groups, trains, np.repeat(seeds, NETWORK_FOLDS), strict=True)
+    ]
     fitted = run(_fit_network, jobs, "Networks", threads=True)
     folds = [_fold(group, listed, fit["scores"]) for group, fit in zip(groups, fitted, strict=True)]
     return [folds[start : start + NETWORK_FOLDS] for start in range(0, len(folds), NETWORK_FOLDS)]
@@ -107,15 +130,11 @@ def _fit_network(
     return {"scores": predict(fine_tune(weights, x[train], y[train], network, rng), x)}
 
 
-def _shortlist(trial: Trial, changes: list[Change]) -> Flags:
-    return combined(changes, trial.signal) >= SHORTLIST
-
-
-def _training_days(trial: Trial, listed: Flags, held_out: Flags) -> Flags:
-    train = (trial.counted & ~held_out[:, None])[listed]
-    if len(np.unique(trial.near_event[listed][train])) < 2:
-        raise Unsupported("Too few countries have an event that moves the signal to learn from.")
-    return train
+def _training_days(trial: Trial, listed: Flags, groups: Sequence[Flags]) -> Flags | None:
+    """(groups, shortlisted days), or None if some group leaves nothing to tell apart."""
+    trains = np.array([(trial.counted & ~group[:, None])[listed] for group in groups])
+    y = trial.near_event[listed]
+    return trains if all(len(np.unique(y[train])) == 2 for train in trains) else None
 
 
 def _fold(held_out: Flags, listed: Flags, scores: Floats) -> Fold:

@@ -1,16 +1,17 @@
 """Alarms against recorded events: what each detector finds, and what it raises to find them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from heldout.errors import Unsupported
 from heldout.evaluation.bootstrap import Bootstrap, Estimate
 from heldout.evaluation.gates import Condition, Gate
 from heldout.methods.alarms import QUIET_DAYS, YEAR, Alarms
 from heldout.panel.grid import Floats, ratio
-from heldout.panel.signals import Flags, Signal
+from heldout.panel.signals import Flags, Signal, signals
 from heldout.sources.inputs import Inputs
 
 # The days around an event's start on which an alarm finds it.
@@ -41,15 +42,15 @@ class Trial:
     """One signal against the recorded events, on the monitored days that the lists cover."""
 
     def __init__(
-        self, signal: Signal, inputs: Inputs, seed: int, draws: int, years: Iterable[int] = ()
+        self, signal: Signal, inputs: Inputs, seed: int, draws: int, years: Iterable[int] | None = None
     ) -> None:
         assert inputs.incidents is not None and inputs.incident_periods is not None
-        self.signal, self.inputs = signal, inputs
+        self.signal, self.inputs, self._draws = signal, inputs, draws
         dates = signal.dates
         self.covered = np.zeros(len(dates), bool)
         for period in inputs.incident_periods.itertuples():
             self.covered |= (dates >= period.start) & (dates <= period.end)
-        chosen = dates.year.isin(list(years) or dates.year)
+        chosen = dates.year.isin(dates.year if years is None else list(years))
         self.counted = signal.monitored & self.covered & chosen
         self.country_years = float(self.counted.sum() / YEAR)
         self.dates = dates[self.counted.any(axis=0)]
@@ -60,6 +61,9 @@ class Trial:
         self.windows = self.events["row"].to_numpy()[:, None], days.clip(0, len(dates) - 1)
         self.near_event = np.zeros(self.counted.shape, bool)
         self.near_event[self.windows] = True
+
+    def during(self, years: Iterable[int]) -> "Trial":
+        return Trial(self.signal, self.inputs, self.bootstrap.seed, self._draws, years)
 
     def threshold(self, scores: Floats, budget: float) -> float:
         """It sees every country's scores over the whole period, and no event."""
@@ -84,6 +88,16 @@ class Trial:
                 flags[fold.held_out] = alarms.at(threshold)[fold.held_out]
         return dict(zip(budgets, map(self._tally, raised), strict=True))
 
+    def over_seeds(self, by_seed: Sequence[Sequence[Fold]], budget: float) -> Tally:
+        """The mean tally. Its `raised` are those of the first seed."""
+        tallies = [self.at_budget(folds, budget) for folds in by_seed]
+        found = np.mean([tally.events["found"] for tally in tallies], axis=0)
+        totals = (
+            self.bootstrap.over_seeds(getattr(tally, name) for tally in tallies)
+            for name in ("alarms", "found", "matched")
+        )
+        return Tally(self.events.assign(found=found), tallies[0].raised, *totals)
+
     def chance(self, tally: Tally) -> Tally:
         """The same alarms, averaged over every shift along each country's counted days."""
         place = self.counted.cumsum(axis=1)
@@ -101,9 +115,9 @@ class Trial:
         """How many of a tally's events, or of a part of them, were found."""
         return self.bootstrap.total(events.groupby("country")["found"].sum())
 
-    def traces(self, scores: Floats, least: float) -> tuple[pd.Series, float]:
+    def traces(self, scores: Sequence[Floats], least: float) -> tuple[pd.Series, float]:
         """Which events have such a score in their window, and the share of all windows that do."""
-        high = scores >= least
+        high = np.fmax.reduce(scores) >= least
         anywhere = np.any([np.roll(high, -shift, axis=1) for shift in WINDOW], axis=0)
         return pd.Series(high[self.windows].any(axis=1)), float(anywhere[self.counted].mean())
 
@@ -122,14 +136,14 @@ class Trial:
     def gate(self, scores: Floats, rival: Tally, alarm_share: float) -> Gate:
         """As many events as the rival, with a share of its alarms."""
         found, alarms = self.within(scores, rival.alarms * alarm_share)
-        # Matching a rival that finds nothing would show nothing.
-        lead = (found - rival.found) * (1 if rival.found.value else np.nan)
-        share = alarms / rival.alarms
+        # Matching a rival that does no better than chance would show nothing.
+        known = 1 if (rival.found - self.chance(rival).found).sign > 0 else np.nan
+        lead, share = (found - rival.found) * known, alarms / rival.alarms
         return Gate(
             [
                 Condition("Events found beyond those of Tor's rule", lead, 0, unit="count"),
                 Condition(
-                    "Alarms as a share of its", share, alarm_share, at_most=True, unit="percent"
+                    "Alarms as a share of those of Tor's rule", share, alarm_share, at_most=True, unit="percent"
                 ),
             ]
         )
@@ -143,6 +157,33 @@ class Trial:
             self._total(days.sum(axis=1)) for days in (raised, raised & self.near_event)
         )
         return Tally(events, raised, alarms, self.count(events), matched)
+
+
+def trials(inputs: Inputs, seed: int, draws: int) -> dict[str, Trial]:
+    """One for each signal that watches some recorded event."""
+    if inputs.incidents is None:
+        raise Unsupported("This study has no list of incidents to find. Name one in data.incidents.")
+    watched = signals(inputs)
+    if not watched:
+        raise Unsupported("The table has no column that counts tests, such as measurement_count.")
+    every = {name: Trial(signal, inputs, seed, draws) for name, signal in watched.items()}
+    if not any(len(trial.events) for trial in every.values()):
+        raise Unsupported(
+            "No national event in the list starts on a monitored day, which is one with a median "
+            "of 10 Tor users, or 100 tests, over the 28 days before."
+        )
+    return {name: trial for name, trial in every.items() if len(trial.events)}
+
+
+def unseen(every: Mapping[str, Trial], design_year: int) -> dict[str, Trial]:
+    """The trials without the year of Tor's counts on which the detector was designed."""
+    rest = {
+        name: trial.during(set(trial.dates.year) - {design_year}) if name == "tor" else trial
+        for name, trial in every.items()
+    }
+    if not any(len(trial.events) for trial in rest.values()):
+        raise Unsupported(f"Every event is from {design_year}, on which the detector was designed.")
+    return {name: trial for name, trial in rest.items() if len(trial.events)}
 
 
 def _events(incidents: pd.DataFrame, signal: Signal) -> pd.DataFrame:

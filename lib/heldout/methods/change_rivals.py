@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri, pdtr, pdtrc
 
-from heldout.methods.changes import MAD_TO_DEVIATION, across_countries, highest, watched_series
+from heldout.methods.changes import MAD_TO_DEVIATION, Series, across_countries, highest, watched_series
 from heldout.panel.grid import Floats, lagged, median_before, ratio
 from heldout.panel.signals import KNOWN_DAYS, USUAL_DAYS, Flags, Signal
 
@@ -47,23 +47,40 @@ def _outside(z: Floats, count: Floats, earlier: Floats, mean: Floats, deviation:
 
 
 def sliding_z_score(signal: Signal, days: int = 60) -> Floats:
-    """Against the mean and deviation of the days before: of the first share, or of the count."""
-    count, *shares = watched_series(signal)
-    value = shares[0].value if shares else count.value
-    before = pd.DataFrame(value.T).shift().rolling(days, min_periods=_WEEK)
+    """Against the mean and the deviation of the days before."""
+    series = _main_series(signal)
+    before = pd.DataFrame(series.value.T).shift().rolling(days, min_periods=_WEEK)
     mean, deviation = before.mean().to_numpy().T, before.std().to_numpy().T
     # Without a floor, a series that never moved would spend the whole budget.
-    z = (value - mean) / np.maximum(deviation, 0.01 if shares else np.sqrt(np.abs(mean) + 1))
-    return highest([z if shares else np.abs(z)], signal)
+    floor = np.sqrt(np.abs(mean) + 1) if series.is_count else 0.01
+    return highest(_sides((series.value - mean) / np.maximum(deviation, floor), series), signal)
 
 
 def median_distance(signal: Signal) -> Floats:
-    """Robust deviations from the 28-day median, less the world's, in any watched series."""
+    """The distance from the 28-day median, less the world's, with no measure of noise."""
+    series = _main_series(signal)
+    return highest(_sides(_from_median(series, signal), series), signal)
+
+
+def robust_deviations(signal: Signal) -> Floats:
+    """The same distance in robust deviations, in whichever watched series it is greatest."""
     scores = []
     for series in watched_series(signal):
-        move = series.level - median_before(series.level, USUAL_DAYS, KNOWN_DAYS)
-        move -= np.nan_to_num(across_countries(move, signal.monitored))
+        move = _from_median(series, signal)
         noise = MAD_TO_DEVIATION * median_before(np.abs(move), USUAL_DAYS, KNOWN_DAYS)
-        z = move / np.fmax(noise, series.size_noise)
-        scores += [z * series.rises, -z * series.is_count]
+        scores += _sides(move / np.fmax(noise, series.size_noise), series)
     return highest(scores, signal)
+
+
+def _main_series(signal: Signal) -> Series:
+    """The first blocked share, which on OONI is that of social networks, or else the count."""
+    return watched_series(signal)[:2][-1]
+
+
+def _from_median(series: Series, signal: Signal) -> Floats:
+    move = series.level - median_before(series.level, USUAL_DAYS, KNOWN_DAYS)
+    return move - np.nan_to_num(across_countries(move, signal.monitored))
+
+
+def _sides(move: Floats, series: Series) -> list[Floats]:
+    return [move * series.rises, -move * series.is_count]

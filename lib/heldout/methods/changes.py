@@ -11,6 +11,7 @@ import pandas as pd
 from heldout.panel.grid import Floats, lagged, max_before, median_before, ratio, sum_before
 from heldout.panel.signals import KNOWN_DAYS, WORLD, Flags, Signal
 
+LEVEL_DAYS = 7
 _LEAST_TESTS = 5
 # Nine in ten normal draws lie within this many deviations.
 _NINE_IN_TEN = 1.645
@@ -52,10 +53,12 @@ def watched_series(signal: Signal) -> list[Series]:
     return series
 
 
-def across_countries(values: Floats, monitored: Flags, quantile: float = 0.5) -> Floats:
+def across_countries(
+    values: Floats, monitored: Flags, quantile: float = 0.5, least: int = WORLD
+) -> Floats:
     """Each day's quantile over the monitored countries, as (1, days); NaN if they are too few."""
     days = pd.DataFrame(np.where(monitored, values, np.nan))
-    return days.quantile(quantile).where(days.count() >= WORLD).to_numpy()[None]
+    return days.quantile(quantile).where(days.count() >= least).to_numpy()[None]
 
 
 def highest(scores: list[Floats], signal: Signal) -> Floats:
@@ -63,16 +66,32 @@ def highest(scores: list[Floats], signal: Signal) -> Floats:
     return np.where(signal.monitored, np.fmax(np.fmax.reduce(scores), 0), np.nan)
 
 
-def combined(changes: list[Change], signal: Signal) -> Floats:
-    """Evidence from several series adds up as the sides of a right triangle do."""
-    return highest([np.sqrt(sum(change.score**2 for change in changes))], signal)
+@dataclass(frozen=True)
+class Reading:
+    """What the detector makes of a signal."""
+
+    signal: Signal
+    changes: list[Change]
+    scores: Floats
+
+    def describe(self, days: Flags) -> pd.DataFrame:
+        """The `country`, `date`, `score` and `reason` of each of the days."""
+        largest = np.argmax([np.abs(change.score[days]) for change in self.changes], axis=0)
+        values = [
+            (median_before(series.value, LEVEL_DAYS, KNOWN_DAYS)[days], series.value[days])
+            for series in (change.series for change in self.changes)
+        ]
+        reasons = [
+            _reason(self.changes[which].series, values[which][0][row], values[which][1][row])
+            for row, which in enumerate(largest)
+        ]
+        return self.signal.grid.rows(days).assign(score=self.scores[days], reason=reasons)
 
 
 @dataclass(frozen=True)
 class Detector:
     """The defaults are the design that was fixed before it was tested. See docs/alerts.md."""
 
-    level_days: int = 7
     weekday_weeks: int = 4
     noise_days: int = 84
     # The noise of the country's peers counts for this many of its own days.
@@ -82,23 +101,19 @@ class Detector:
     # A value that the country has already seen in this many days scores half.
     record_days: int = 21
 
-    def score(self, signal: Signal) -> Floats:
-        return combined(self.changes(signal), signal)
-
-    def changes(self, signal: Signal) -> list[Change]:
-        return [self._change(series, signal) for series in watched_series(signal)]
-
-    def _from_last_week(self, level: Floats) -> Floats:
-        return level - median_before(level, self.level_days, KNOWN_DAYS)
+    def read(self, signal: Signal) -> Reading:
+        changes = [self._change(series, signal) for series in watched_series(signal)]
+        together = np.sqrt(sum(change.score**2 for change in changes))
+        return Reading(signal, changes, highest([together], signal))
 
     def _change(self, series: Series, signal: Signal) -> Change:
-        monitored, plain = signal.monitored, self._from_last_week(series.level)
+        monitored, plain = signal.monitored, _from_last_week(series.level)
         move = plain - np.nan_to_num(across_countries(plain, monitored))
         if series.is_count:
             move -= self._weekday_habit(move)
         elif signal.other_sites is not None:
             # One device on a bad network makes every kind of site look blocked.
-            everywhere = self._from_last_week(np.arcsin(np.sqrt(signal.other_sites)))
+            everywhere = _from_last_week(np.arcsin(np.sqrt(signal.other_sites)))
             move -= np.clip(np.nan_to_num(everywhere), 0, np.maximum(move, 0))
         today, two_days = (
             self._in_deviations(moved / series.size_noise, monitored)
@@ -121,7 +136,7 @@ class Detector:
         return habit
 
     def _in_deviations(self, move: Floats, monitored: Flags) -> Floats:
-        spread = across_countries(np.abs(move), monitored, 0.9) / _NINE_IN_TEN
+        spread = across_countries(np.abs(move), monitored, 0.9, least=10) / _NINE_IN_TEN
         peers = median_before(spread, 28, 1)
         peers = np.fmax(np.where(np.isnan(peers), np.nan_to_num(spread, nan=1), peers), 0.5)
         # On a day when many countries move, each move means less.
@@ -143,17 +158,8 @@ class Detector:
         return ~np.where(direction > 0, level <= top, level >= bottom)
 
 
-def reasons(changes: list[Change], days: Flags, level_days: int) -> list[str]:
-    """In plain words, the largest change of each of the `days`, in the order of np.nonzero."""
-    largest = np.argmax([np.abs(change.score[days]) for change in changes], axis=0)
-    values = [
-        (median_before(series.value, level_days, KNOWN_DAYS)[days], series.value[days])
-        for series in (change.series for change in changes)
-    ]
-    return [
-        _reason(changes[which].series, values[which][0][row], values[which][1][row])
-        for row, which in enumerate(largest)
-    ]
+def _from_last_week(level: Floats) -> Floats:
+    return level - median_before(level, LEVEL_DAYS, KNOWN_DAYS)
 
 
 def _reason(series: Series, before: float, now: float) -> str:

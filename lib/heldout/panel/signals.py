@@ -1,7 +1,8 @@
 """Daily series in which an event can show: Tor's users, or OONI's tests and what they found."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ Flags = NDArray[np.bool_]
 
 USUAL_DAYS, KNOWN_DAYS = 28, 3
 # With fewer countries than this, nothing can be said of the world as a whole.
-WORLD = 10
+WORLD = 3
 WATCHED = {
     "GRP": "social networks",
     "COMT": "messaging sites",
@@ -60,19 +61,19 @@ class Signal:
 
 def signals(inputs: Inputs) -> dict[str, Signal]:
     """Every signal that the inputs hold, by name."""
-    makers = (
-        (tor_signal, inputs.users),
+    makers: list[tuple[Callable[[pd.DataFrame], Signal | None], pd.DataFrame | None]] = [
+        (partial(tor_signal, kind=inputs.users_kind), inputs.users),
         (ooni_signal, inputs.counts),
         (table_signal, inputs.table),
-    )
+    ]
     found = [make(rows) for make, rows in makers if rows is not None and len(rows)]
     return {signal.name: signal for signal in found if signal}
 
 
-def tor_signal(users: pd.DataFrame) -> Signal:
+def tor_signal(users: pd.DataFrame, kind: str | None = "bridge") -> Signal:
     grid = Grid.spanning(users)
     count = _daily(grid, users, "users")
-    return Signal("tor", "Tor users", "Tor users", grid, count, least=10, rises=True)
+    return Signal("tor", f"Tor {kind} users", "Tor users", grid, count, least=10, rises=True)
 
 
 def ooni_signal(counts: pd.DataFrame) -> Signal:
