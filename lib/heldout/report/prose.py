@@ -40,7 +40,7 @@ _JINJA = jinja2.Environment(
     comment_end_string="##}",
 )
 _PLAIN = ("number", "score", "percent", "count", "points", "change", "moves", "by_sign", "listing")
-_JINJA.filters |= {name: getattr(text, name) for name in (*_PLAIN, "firmness")} | {
+_JINJA.filters |= {name: getattr(text, name) for name in (*_PLAIN, "firmness", "of")} | {
     "interval": _interval,
     "verdict": lambda gate: text.verdict(gate.promoted, gate.close),
     "day": lambda day: f"{day.day} {day:%B %Y}",

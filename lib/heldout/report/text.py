@@ -49,6 +49,11 @@ def count(value: float | Estimate | None, signed: bool = False) -> str:
     return number(value, int(abs(value) < 20 and round(value, 1) % 1 != 0), signed)
 
 
+def of(amount: float, noun: str) -> str:
+    """As in "1 event" and "2 countries"."""
+    return f"{amount:,g} {noun if amount == 1 else re.sub('ry$', 'rie', noun) + 's'}"
+
+
 def points(change: float | Estimate | None, signed: bool = True) -> str:
     """A difference between scores on a 0 to 1 scale, in hundredths."""
     change = _value(change)
