@@ -162,7 +162,7 @@ class Trial:
 def trials(inputs: Inputs, seed: int, draws: int) -> dict[str, Trial]:
     """One for each signal that watches some recorded event."""
     if inputs.incidents is None:
-        raise Unsupported("This study has no list of incidents to find. Name one in data.incidents.")
+        raise Unsupported("This study has no list of events to find: see data.incidents.")
     watched = signals(inputs)
     if not watched:
         raise Unsupported("The table has no column that counts tests, such as measurement_count.")
