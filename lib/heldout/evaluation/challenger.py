@@ -15,7 +15,6 @@ from heldout.methods.boosting import Booster
 from heldout.methods.thresholds import expected_f1_thresholds
 from heldout.panel.extra_features import (
     by_category,
-    earlier_evidence,
     earlier_labels,
     longer_history,
 )
@@ -35,7 +34,6 @@ class Challenger:
     categories: bool = False  # a Wilson bound and a 28-day rate for each feature category
     expected_f1: bool = False  # unweighted classes, and a threshold from the country's own scores
     own_labels: bool = False  # the country's earlier labels, which gives up the invariant
-    own_evidence: bool = False  # and how near the rule came to firing on those days
 
     def predict(
         self,
@@ -51,11 +49,10 @@ class Challenger:
             **(longer_history(panel) if self.history else {}),
             **(by_category(panel, inputs, rule) if self.categories else {}),
             **(earlier_labels(panel) if self.own_labels else {}),
-            **(earlier_evidence(panel, inputs, rule) if self.own_evidence else {}),
         }
         extended, earlier = panel.with_features(extra), before(panel, start)
         features = extended.all_features
-        if self.own_labels or self.own_evidence:
+        if self.own_labels:
             # One model for all countries. Its fold hides every later label, neighbours' too.
             split = Split.of(panel, np.zeros(len(earlier))).revealing(earlier)
             features = [name for name in features if name != POSITIVE_DAYS]

@@ -52,10 +52,6 @@ class LoadedStudy:
         rule = self.settings.rule.model_copy(update=changes)
         return LoadedStudy(self.settings.model_copy(update={"rule": rule}), self.inputs)
 
-    def before(self, day: pd.Timestamp) -> "LoadedStudy":
-        """As if the data ended the day before."""
-        return LoadedStudy(self.settings, self.inputs.before(day))
-
     def resample(self, countries: Iterable[str]) -> Bootstrap:
         return Bootstrap(countries, self.settings.seed, self.settings.bootstrap_draws)
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from heldout.panel.features import feature_counts, own_features
-from heldout.panel.grid import Floats, Grid, last_before, max_before, mean_before, ratio, sum_before
-from heldout.panel.labels import label_evidence, wilson
+from heldout.panel.grid import Floats, Grid, last_before, mean_before, ratio, sum_before
+from heldout.panel.labels import wilson
 from heldout.panel.table import Panel
 from heldout.sources.inputs import Inputs
 from heldout.study import Rule
@@ -55,21 +55,6 @@ def earlier_labels(panel: Panel) -> dict[str, Floats]:
     day = np.arange(grid.days, dtype=float)
     arrays["days since a positive"] = day - last_before(np.where(labels == 1, day, np.nan))
     return _on_rows(arrays | {"last label": last_before(labels)}, grid, panel)
-
-
-def earlier_evidence(panel: Panel, inputs: Inputs, rule: Rule) -> dict[str, Floats]:
-    """How near the rule came to firing on earlier days: those days' labels, in finer form."""
-    if inputs.counts is None:
-        return {}
-    grid = Grid.spanning(inputs.counts)
-    evidence = label_evidence(inputs.counts, grid, rule)
-    arrays = {
-        "last evidence": last_before(evidence),
-        "highest evidence, 7 days": max_before(evidence, 7),
-        "mean evidence, 7 days": mean_before(evidence, 7),
-        "mean evidence, 28 days": mean_before(evidence, 28),
-    }
-    return _on_rows(arrays, grid, panel)
 
 
 def circular(panel: Panel, inputs: Inputs, rule: Rule) -> Panel:

@@ -32,9 +32,9 @@ class Comparison:
     @property
     def table(self) -> pd.DataFrame:
         """Each metric from 0 to 1, with the paired difference and its 95% interval."""
+        ours, theirs = self.scores.summary(), self.baseline.summary()
         rows = {
-            name: (getattr(self.baseline, name).value, getattr(self.scores, name).value)
-            + (gain.value, *gain.interval)
+            name: (theirs[name].value, ours[name].value, gain.value, *gain.interval)
             for name, gain in self.gains.items()
         }
         columns = ["baseline", "model", "difference", "low", "high"]
