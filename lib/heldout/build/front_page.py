@@ -1,120 +1,101 @@
-"""The part of the front page that states results, written from the chapters' results."""
+"""The part of the front page that states results. The chapters write its sentences."""
 
+import json
 from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
+from markupsafe import Markup
 
-from heldout.report import figures, text, theme
+from heldout.report import figures, tables, text, theme
+from heldout.report.prose import fill
 from heldout.report.results import Result
-from heldout.report.tables import Cell, table_output
+
+# What the events chapter calls its test of each finding.
+_ON_EVENTS = {
+    "pooling": "events_pooling",
+    "zero_shot": "events_transfer",
+    "ssl": "events_pretraining",
+}
 
 
 def front_page(results: Mapping[str, Result]) -> str:
     """`results` is in the book's order."""
     study = next(iter(results.values()))["study"]
-    lessons = _sentences(results, "lesson")
-    limit = " ".join(_sentences(results, "limit").values())
-    parts = [
-        "::: {.lead-grid}\n::: {.lead-text}",
-        _short_answer(results),
-        f"**The data.** {text.escape(study['title'])}.",
-        f"**The main limit.** {limit}" if limit else "",
-        ":::\n::: {.lead-figure}",
-        _effects_figure(results, study["kind"]),
-        ":::\n:::",
-        _findings_table(results, study["kind"]),
-        "## What else we learned" if lessons else "",
-        "\n".join(
-            f"- {lesson} [Read the chapter](notebooks/{name}.ipynb)."
-            for name, lesson in lessons.items()
-        ),
-        _missing(results),
-    ]
-    return "\n\n".join(filter(None, parts)) + "\n"
-
-
-def _sentences(results: Mapping[str, Result], role: str) -> dict[str, str]:
-    found = {name: result.get("front_page", {}).get(role) for name, result in results.items()}
-    return {name: sentence for name, sentence in found.items() if sentence}
-
-
-def _effects(results: Mapping[str, Result]) -> dict[str, dict[str, float]]:
-    found = {
-        name: e for result in results.values() for name, e in result.get("effects", {}).items()
+    changed = {k: v for result in results.values() for k, v in result.get("changed", {}).items()}
+    pictures = [result["front_figure"] for result in results.values() if "front_figure" in result]
+    parts = {
+        "study": study,
+        "changed": [f"{name} = {json.dumps(value)}" for name, value in changed.items()],
+        "figure": Markup("".join(pictures[:1])),
+        "sentences": {role: said(results, role) for role in ("lead", "baseline", "limit")},
+        "findings": findings(results),
+        "table": Markup(_verdicts_table(results, study["kind"])),
+        "effects": Markup(_effects_figure(results, study["kind"])),
+        "lessons": [
+            (name, lesson)
+            for name, result in results.items()
+            for role in ("lesson", "short_answer")
+            if (lesson := said({name: result}, role))
+        ],
+        "missing": [(name, r["lacks"]) for name, r in results.items() if "lacks" in r],
     }
-    return {name: effect for name, effect in found.items() if effect["value"] is not None}
+    return fill(Path(__file__).with_suffix(".md").read_text("utf-8"), parts) + "\n"
 
 
-def _short_answer(results: Mapping[str, Result]) -> str:
-    findings = [result for result in results.values() if "finding" in result]
-    passed = [
-        result["finding"]["title"].lower() + (", narrowly" if result["gate"]["close"] else "")
-        for result in findings
-        if result["gate"]["promoted"]
+def said(results: Mapping[str, Result], role: str) -> Markup:
+    sentences = (result.get("front_page", {}).get(role) for result in results.values())
+    return Markup(" ".join(filter(None, sentences)))
+
+
+def findings(results: Mapping[str, Result]) -> list[dict[str, Any]]:
+    """Each idea that was put to a gate, with its outcome in words."""
+    return [
+        {
+            "link": name,
+            "title": finding["title"],
+            "outcome": said({name: result}, "outcome")
+            or f"{finding['idea']}. {finding['key_text']}",
+            "on_events": said(results, _ON_EVENTS.get(name, "")),
+            "key_text": finding["key_text"],
+            "ours": text.verdict(result["gate"]["promoted"], result["gate"]["close"]),
+            "seeds": result["gate"]["seeds"],
+            "theirs": None if finding["published"] is None else text.verdict(finding["published"]),
+        }
+        for name, result in results.items()
+        # The events chapter leads the page, and is not an idea for the classifier.
+        if (finding := result.get("finding")) and name != "events"
     ]
-    if not findings:
-        opening = "No finding has been tested in this book. The list below says why."
-    elif not passed:
-        opening = "No idea passed its test."
-    else:
-        opening = (
-            f"{'One idea' if len(passed) == 1 else f'{len(passed)} ideas'} passed: "
-            f"{'; '.join(passed)}."
-        )
-    return " ".join(
-        ["**The short answer.**", opening, *_sentences(results, "short_answer").values()]
+
+
+def _verdicts_table(results: Mapping[str, Result], kind: str) -> str:
+    rows = [
+        {
+            "Idea": finding["title"],
+            "Our verdict": finding["ours"],
+            "Runs that pass": "{passed} of {tried}".format(**finding["seeds"]),
+            "Voidly's verdict": tables.published(finding["theirs"]),
+        }
+        for finding in findings(results)
+    ]
+    caption = (
+        "*Promoted* means that an idea cleared every bar of its test, on average over runs with "
+        "different random draws. A verdict is *close* when it could well have gone the other way."
     )
+    return tables.table_output(pd.DataFrame(rows), "findings", caption, [kind])[0] if rows else ""
 
 
 def _effects_figure(results: Mapping[str, Result], kind: str) -> str:
-    effects = _effects(results)
-    if not effects:
+    ranges = {
+        name: (effect["value"], effect["low"], effect["high"])
+        for result in results.values()
+        for name, effect in result.get("effects", {}).items()
+        if effect["value"] is not None
+    }
+    if not ranges:
         return ""
-    ranges = {name: (e["value"], e["low"], e["high"]) for name, e in effects.items()}
-    figure = figures.intervals({"": ranges}, "Change in mean F1, in points", scale=100)
-    figure.update_xaxes(rangemode="tozero")
-    alt = "Change in mean F1 against the baseline. " + " ".join(
-        f"{name}: {text.points(value)} points, from {text.points(low)} to {text.points(high)}."
-        for name, (value, low, high) in ranges.items()
-    )
-    caption = " ".join(
-        [
-            "F1 scores how well censored days are found, out of 100. Right of zero beats the plain "
-            "classifier. Lines are 95% intervals.",
-            *_sentences(results, "figure_note").values(),
-        ]
-    )
-    return str(theme.figure_output(figure, "story", "", caption, alt, [kind])["text/markdown"])
-
-
-def _findings_table(results: Mapping[str, Result], kind: str) -> str:
-    rows = []
-    for name, result in results.items():
-        if finding := result.get("finding"):
-            ours = text.verdict(result["gate"]["promoted"], result["gate"]["close"])
-            theirs = "none" if finding["published"] is None else text.verdict(finding["published"])
-            link = f"[{finding['title']}](notebooks/{name}.ipynb)"
-            rows.append(
-                {
-                    "Idea": Cell(
-                        f'{link} <span class="interval">{finding["idea"]}</span>', finding["title"]
-                    ),
-                    "Published": Cell(text.published(theirs), theirs),
-                    "Our verdict": Cell(text.mark(kind, ours), ours),
-                    "Key number (95% interval)": finding["key_text"],
-                }
-            )
-    if not rows:
-        return ""
-    table = pd.DataFrame(rows)
-    caption = "*Promoted* means that an idea cleared every bar of its test, or *gate*."
-    return table_output(table, "findings", caption, [kind, "published"])[0]
-
-
-def _missing(results: Mapping[str, Result]) -> str:
-    lines = [
-        f"- [{text.escape(name)}](notebooks/{name}.ipynb): {text.escape(result['lacks'])}"
-        for name, result in results.items()
-        if "lacks" in result
-    ]
-    return "## Chapters without results\n\n" + "\n".join(lines) if lines else ""
+    figure = figures.intervals({"": ranges}, "Change in mean F1, points", scale=100)
+    alt = " ".join(f"{name}: {text.points(r[0])} points." for name, r in ranges.items())
+    words = "Gains on the baseline", "Lines are 95% intervals.", alt
+    return str(theme.figure_output(figure, "story", *words, [kind])["text/markdown"])

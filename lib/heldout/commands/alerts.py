@@ -31,7 +31,9 @@ def alerts(
     # Today's counts are still coming in, and would look like a fall.
     watched = signals(inputs.before(pd.Timestamp(datetime.now(UTC).date())))
     if not watched:
-        raise HeldOutError("Alarms need daily counts of OONI tests or Tor users, from before today.")
+        raise HeldOutError(
+            "Alarms need daily counts of OONI tests or Tor users, from before today."
+        )
     if not any(signal.monitored.any() for signal in watched.values()):
         raise HeldOutError(" ".join(map(_why_unmonitored, watched.values())))
     found, notes = [], []
@@ -45,7 +47,9 @@ def alerts(
         found.append(reading.describe(alarms.at(threshold) & wanted))
         notes += _notes(signal, countries, len(found[-1]), threshold)
     rows = pd.concat(found).sort_values(["date", "country"], ignore_index=True)
-    return rows.assign(date=rows["date"].dt.strftime("%Y-%m-%d"), score=rows["score"].round(1)), notes
+    return rows.assign(
+        date=rows["date"].dt.strftime("%Y-%m-%d"), score=rows["score"].round(1)
+    ), notes
 
 
 def threshold_for(signal: Signal, per_year: float) -> float:
@@ -63,7 +67,9 @@ def _why_unmonitored(signal: Signal) -> str:
     return f"No country has the {signal.least} {signal.unit} a day that it takes to be monitored."
 
 
-def _notes(signal: Signal, countries: Sequence[str], alarms: int, threshold: float) -> Iterator[str]:
+def _notes(
+    signal: Signal, countries: Sequence[str], alarms: int, threshold: float
+) -> Iterator[str]:
     if not signal.monitored.any():
         yield _why_unmonitored(signal)
         return

@@ -42,7 +42,12 @@ class Trial:
     """One signal against the recorded events, on the monitored days that the lists cover."""
 
     def __init__(
-        self, signal: Signal, inputs: Inputs, seed: int, draws: int, years: Iterable[int] | None = None
+        self,
+        signal: Signal,
+        inputs: Inputs,
+        seed: int,
+        draws: int,
+        years: Iterable[int] | None = None,
     ) -> None:
         assert inputs.incidents is not None and inputs.incident_periods is not None
         self.signal, self.inputs, self._draws = signal, inputs, draws
@@ -143,7 +148,11 @@ class Trial:
             [
                 Condition("Events found beyond those of Tor's rule", lead, 0, unit="count"),
                 Condition(
-                    "Alarms as a share of those of Tor's rule", share, alarm_share, at_most=True, unit="percent"
+                    "Alarms as a share of those of Tor's rule",
+                    share,
+                    alarm_share,
+                    at_most=True,
+                    unit="percent",
                 ),
             ]
         )

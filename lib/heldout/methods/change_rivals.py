@@ -4,7 +4,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri, pdtr, pdtrc
 
-from heldout.methods.changes import MAD_TO_DEVIATION, Series, across_countries, highest, watched_series
+from heldout.methods.changes import (
+    MAD_TO_DEVIATION,
+    Series,
+    across_countries,
+    highest,
+    watched_series,
+)
 from heldout.panel.grid import Floats, lagged, median_before, ratio
 from heldout.panel.signals import KNOWN_DAYS, USUAL_DAYS, Flags, Signal
 

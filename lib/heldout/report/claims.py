@@ -1,89 +1,140 @@
-"""Sets a published claim beside a chapter's result, and names the outcome."""
+"""Sets a published claim beside a chapter's result, by size as well as direction."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
 from heldout.published import PUBLISHED
-from heldout.report import text
+from heldout.report import tables, text
 from heldout.report.results import Result
-from heldout.report.tables import Cell, published
+from heldout.report.tables import Cell
 
-Side = Literal["above", "below"]
-_OUTCOMES = {1: "carries over", -1: "does not carry over", 0: "inconclusive"}
-_NO_RESULT = "This book has no result for it."
+UNTESTED = "cannot be tested here"
+
+
+def judge(low: float, high: float, direction: int, published: float | None = None) -> str:
+    """The outcome of a claim that a difference has this sign and, where it is given, this size."""
+    near, far = sorted((direction * low, direction * high))
+    if far < 0:
+        return "does not carry over"
+    if published is not None and far < abs(published):
+        return "smaller here"
+    if near <= 0:
+        return "inconclusive"
+    return "larger here" if published is not None and near > abs(published) else "carries over"
+
+
+@dataclass(frozen=True)
+class Claim:
+    """`where` is a chapter and the passage in it, as in "pooling#result"."""
+
+    words: str
+    report: str
+    where: str = ""
+    published: Cell | None = None
+    ours: Cell | str = "This study has no result for it."
+    outcome: str = UNTESTED
+    # A difference and its interval, ours and then theirs, where both have a size.
+    sizes: tuple[tuple[float, float, float], float] | None = None
 
 
 class Referee:
     def __init__(self, results: Mapping[str, Result]) -> None:
         self._results = results
-        self._rows: list[dict[str, Any]] = []
+        self.claims: list[Claim] = []
+        self.report = ""
 
-    def difference(
-        self, claim: str, figure: str, chapter: str, path: Sequence[str], side: Side, note: str = ""
-    ) -> None:
-        """The claim is that the paired difference at `path` lies on that side of zero."""
-        if not (found := self._find(chapter, path)):
-            return self.untestable(claim, figure, _NO_RESULT)
-        value, low, high = (text.points(found[part]) for part in ("value", "low", "high"))
-        check = f"{value} ({low} to {high})" + (f", {note}" if note else "")
+    def _find(self, where: str, path: str) -> Any:
+        found = self._results.get(where.partition("#")[0], {}).get("metrics")
+        for key in path.split("/"):
+            found = (found or {}).get(key)
+        # An interval of no width comes from a single country, and shows nothing.
+        return None if isinstance(found, dict) and found["low"] == found["high"] else found
+
+    def _add(self, words: str, where: str, published: Cell | float | str, **outcome: Any) -> None:
+        claim = Claim(words, self.report, published=tables.published(published))
+        self.claims.append(replace(claim, where=where, **outcome) if outcome else claim)
+
+    def difference(self, words: str, where: str, path: str, size: float | str) -> None:
+        """`size` is the published difference, or "+" or "-" for a claim of direction alone."""
+        sized = None if isinstance(size, str) else size
+        theirs = "no figure" if sized is None else tables.gain(sized)
+        if not (found := self._find(where, path)):
+            return self._add(words, where, theirs)
+        ends = found["low"], found["high"]
+        direction = 1 if size == "+" or (sized or 0) > 0 else -1
         return self._add(
-            claim, figure, check, chapter, found["sign"] * (1 if side == "above" else -1)
+            words,
+            where,
+            theirs,
+            ours=tables.ranged(text.points, found["value"], ends, "points"),
+            outcome=judge(*ends, direction, sized),
+            sizes=None if sized is None else ((found["value"], *ends), sized),
         )
 
-    def level(
-        self,
-        claim: str,
-        figure: str,
-        chapter: str,
-        path: Sequence[str],
-        side: Side,
-        bar: float,
-        name: str,
-    ) -> None:
-        """The claim is that the estimate at `path` lies on that side of `bar`."""
-        if not (found := self._find(chapter, path)):
-            return self.untestable(claim, figure, _NO_RESULT)
-        value, low, high = (text.number(found[part], 3) for part in ("value", "low", "high"))
-        check = f"{name} {value} ({low} to {high}); the claim needs {side} {text.number(bar)}"
-        sign = (found["low"] > bar) - (found["high"] < bar)
-        return self._add(claim, figure, check, chapter, sign * (1 if side == "above" else -1))
-
-    def verdict(self, claim: str, chapter: str) -> None:
-        theirs = PUBLISHED[chapter]["promoted"]
-        if not (gate := self._results.get(chapter, {}).get("gate")):
-            return self.untestable(claim, text.verdict(theirs), _NO_RESULT)
-        check = (
-            f"{text.verdict(gate['promoted'])}, as in {text.percent(gate['support'])} of resamples"
+    def level(self, words: str, where: str, path: str, side: str, bar: float, theirs: str) -> None:
+        """The claim is that a share lies "above" or "below" the `bar`."""
+        if not (found := self._find(where, path)):
+            return self._add(words, where, theirs)
+        ends = found["low"], found["high"]
+        ours = tables.ranged(lambda share: text.percent(share, 1), found["value"], ends, "%")
+        outcome = judge(ends[0] - bar, ends[1] - bar, 1 if side == "above" else -1)
+        needs = f"needs to be {side} {text.percent(bar)}"
+        return self._add(
+            words, where, theirs, ours=tables.noted(ours, needs, bar=needs), outcome=outcome
         )
-        agreement = 0 if gate["close"] else 1 if gate["promoted"] == theirs else -1
-        return self._add(claim, text.verdict(theirs), check, chapter, agreement)
 
-    def untestable(self, claim: str, figure: str, reason: str) -> None:
-        self._rows.append(self._row(claim, figure, reason, "cannot be tested here"))
+    def within(self, words: str, where: str, path: str, slack: float) -> None:
+        """The claim is that a difference is no loss of more than `slack`."""
+        if not (found := self._find(where, path)):
+            return self._add(words, where, "no figure")
+        ours = tables.ranged(text.points, found["value"], (found["low"], found["high"]), "points")
+        outcome = judge(found["low"] + slack, found["high"] + slack, 1)
+        return self._add(words, where, "no figure", ours=ours, outcome=outcome)
+
+    def minimum(self, words: str, where: str, path: str, least: float) -> None:
+        """The claim is that every country reaches `least`."""
+        if (found := self._find(where, path)) is None:
+            return self._add(words, where, tables.percent(least))
+        outcome = "carries over" if found >= least else "does not carry over"
+        ours = tables.percent(found)
+        return self._add(words, where, tables.percent(least), ours=ours, outcome=outcome)
+
+    def verdict(self, words: str, where: str) -> None:
+        chapter = where.partition("#")[0]
+        theirs, gate = PUBLISHED[chapter]["promoted"], self._results.get(chapter, {}).get("gate")
+        if not gate or gate["promoted"] is None:
+            return self._add(words, where, text.verdict(theirs))
+        outcome = "carries over" if gate["promoted"] == theirs else "does not carry over"
+        return self._add(
+            words,
+            where,
+            text.verdict(theirs),
+            ours=text.verdict(gate["promoted"], gate["close"]),
+            outcome="inconclusive" if gate["close"] else outcome,
+        )
+
+    def untestable(self, words: str, reason: str) -> None:
+        self.claims.append(Claim(words, self.report, ours=reason))
+
+    def mark_arithmetic(self) -> None:
+        """The last claim follows from a formula, and tests no model."""
+        last = self.claims[-1]
+        if last.outcome != UNTESTED:
+            self.claims[-1] = replace(last, outcome=f"{last.outcome} (mere arithmetic)")
 
     def table(self) -> pd.DataFrame:
-        return pd.DataFrame(self._rows)
+        """The claims that this study tested."""
+        return pd.DataFrame(
+            {"Claim": _linked(c), "Outcome": c.outcome, "Voidly": c.published, "Here": c.ours}
+            for c in self.claims
+            if c.outcome != UNTESTED
+        )
 
-    def outcomes(self) -> list[str]:
-        return [row["Outcome"] for row in self._rows]
 
-    def _find(self, chapter: str, path: Sequence[str]) -> dict[str, Any] | None:
-        found = self._results.get(chapter, {}).get("metrics")
-        for key in path:
-            found = (found or {}).get(key)
-        return found if found and found["value"] is not None else None
-
-    def _add(self, claim: str, figure: str, check: str, chapter: str, agreement: int) -> None:
-        linked = Cell(f"{check} ([chapter]({chapter}.ipynb))", check)
-        self._rows.append(self._row(claim, figure, linked, _OUTCOMES[agreement]))
-
-    @staticmethod
-    def _row(claim: str, figure: str, check: str | Cell, outcome: str) -> dict[str, Any]:
-        return {
-            "Claim": claim,
-            "Published": published(figure),
-            "Our check": check,
-            "Outcome": outcome,
-        }
+def _linked(claim: Claim) -> Cell:
+    chapter, _, passage = claim.where.partition("#")
+    link = f"[{claim.words}]({chapter}.ipynb#sec-{chapter.replace('_', '-')}-{passage})"
+    return tables.noted(Cell(link, claim.words), f"Report: {claim.report}", report=claim.report)

@@ -43,7 +43,10 @@ def years_table(
         tested = set(tests[name].dates.year) if name in tests else set()
         periods = {", the test": tested}
         if tested != years:
-            periods |= {", used for the design": years - tested, ", all": years if tested else set()}
+            periods |= {
+                ", used for the design": years - tested,
+                ", all": years if tested else set(),
+            }
         for role, chosen in periods.items():
             if not chosen:
                 continue
@@ -79,7 +82,9 @@ def among(events: pd.DataFrame, cases: Sequence[str]) -> pd.Series:
     """Which events start within a week of a case, given as "CC YYYY-MM-DD"."""
     near = pd.Series(False, events.index)
     for country, _, day in (case.partition(" ") for case in cases):
-        near |= (events["country"] == country) & ((events["start"] - pd.Timestamp(day)).abs().dt.days <= 7)
+        near |= (events["country"] == country) & (
+            (events["start"] - pd.Timestamp(day)).abs().dt.days <= 7
+        )
     return near
 
 

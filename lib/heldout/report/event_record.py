@@ -28,7 +28,9 @@ def alarm_record(
         for row in np.flatnonzero(signal.monitored.any(axis=1)):
             code, days = signal.grid.countries[row], signal.dates[signal.monitored[row]]
             found = tally.events.loc[tally.events["row"] == row, "found"]
-            weeks = weekly[row].loc[weekly[row].first_valid_index() : weekly[row].last_valid_index()]
+            weeks = weekly[row].loc[
+                weekly[row].first_valid_index() : weekly[row].last_valid_index()
+            ]
             own = alarms[alarms["country"] == code].drop(columns="country")
             record["countries"].setdefault(code, {})[name] = {
                 "first": days[0],

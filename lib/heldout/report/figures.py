@@ -95,7 +95,9 @@ def intervals(
             marker={"size": 10, "symbol": SYMBOLS[place % len(SYMBOLS)]},
             **_tips((html.escape(str(row), quote=False) for row in values), ranges, scale),
         )
-    figure.update_yaxes(tickvals=rules, showticklabels=False, zeroline=False, range=[rules[-1] + 1, 0])
+    figure.update_yaxes(
+        tickvals=rules, showticklabels=False, zeroline=False, range=[rules[-1] + 1, 0]
+    )
     return figure.update_layout(height=rules[-1] + 61, showlegend=len(series) > 1)
 
 
