@@ -15,7 +15,7 @@ from heldout.build.quarto import find_quarto
 from heldout.paths import ROOT, data_folder
 
 EARLIER = "5758213"
-# That commit's record of its cold build of ooni-2022, on the machine that docs/performance.md names.
+# That commit's record of its cold build of ooni-2022, on the machine in docs/performance.md.
 RECORDED_SECONDS = 437.6
 K_GRIDS = ("4,8,16", "6,12,24")
 
