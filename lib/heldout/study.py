@@ -96,7 +96,7 @@ class Boosting(Settings):
     depth: int = Field(4, ge=1, le=12)
     trees: PositiveInt = 100
     rate: PositiveFloat = 0.1
-    thin: bool = True
+    thin: bool = False
 
 
 class Study(Settings):

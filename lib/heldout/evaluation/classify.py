@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from heldout.evaluation.engine import Arrays, run
 from heldout.evaluation.splits import Fold, Split
-from heldout.methods.boosting import Classifier
+from heldout.methods.boosting import Booster, Classifier
+from heldout.methods.rivals import SingleCut
 from heldout.methods.thresholds import DEFAULT
 from heldout.panel.extra_features import earlier_labels
 from heldout.panel.table import Design, Panel
@@ -22,7 +23,7 @@ def fit_and_score(
     """Train on the fold's training rows, and score `rows`."""
     x, train = design.features_given(split.visible(fold)), split.train(fold)
     y = design.y[train].astype(int)
-    if not len(rows) or len(np.unique(y)) < 2:
+    if not len(rows) or y.all() or not y.any():
         return np.full(len(rows), float(y.any()))
     return deepcopy(model).fit(x[train], y).predict_proba(x[rows])[:, 1]
 
@@ -37,8 +38,12 @@ def cross_predict(
 ) -> pd.DataFrame:
     """Each scored row with its `score` and `flag`, from a model that did not see its label."""
     design = panel.design(features)
+    if isinstance(model, Booster):
+        model = model.for_cache()
     jobs = [(design, model, split, fold) for fold in split.folds]
-    return gather(panel, run(_predict_fold, jobs, "Fitting folds", threads=True))
+    # Other models may hold the interpreter lock, or draw from one global random state.
+    threads = isinstance(model, Booster | SingleCut)
+    return gather(panel, run(_predict_fold, jobs, "Fitting folds", threads))
 
 
 def gather(panel: Panel, results: Sequence[Arrays]) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Gradient boosting with balanced classes: the baseline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -34,13 +34,13 @@ class Trees:
 
 @dataclass(frozen=True)
 class Booster:
-    """`kind` is "histogram" (LightGBM), or "exact" for the original's scikit-learn model."""
+    """`kind` is "histogram" (LightGBM's method), or "exact" (the original's scikit-learn)."""
 
     kind: str = "histogram"
     depth: int = 4
     trees: int = 100
     rate: float = 0.1
-    thin: bool = True
+    thin: bool = False
     balanced: bool = True
     seed: int = 42
 
@@ -53,6 +53,10 @@ class Booster:
         """Whether the seed changes the fit."""
         return self.thin or self.kind == "exact"
 
+    def for_cache(self) -> Self:
+        """Without a seed that changes nothing, so that equal fits share one cache entry."""
+        return self if self.seeded else replace(self, seed=0)
+
     def fit(self, x: NDArray[Any], y: NDArray[Any]) -> Fitted:
         weights = balanced_weights(y) if self.balanced else np.ones(len(y))
         if self.kind == "exact":
@@ -60,8 +64,12 @@ class Booster:
         if self.thin:
             kept, stands_for = thin_negatives(y, self.seed)
             x, y, weights = x[kept], y[kept], weights[kept] * stands_for
-        settings = {"objective": "binary", "max_bin": 63, "bin_construct_sample_cnt": 5000}
-        return Trees(grow(x, y, self.depth, self.trees, self.rate, self.seed, settings, weights))
+        import lightgbm
+
+        from heldout.methods.growing import grow_trees
+
+        text = grow_trees(x, y, weights, self.depth, self.trees, self.rate)
+        return Trees(lightgbm.Booster(model_str=text))
 
     def _fit_exact(self, x: NDArray[Any], y: NDArray[Any], weights: NDArray[Any]) -> Fitted:
         from sklearn.ensemble import GradientBoostingClassifier
@@ -96,31 +104,3 @@ def thin_negatives(y: NDArray[Any], seed: int) -> tuple[NDArray[np.intp], NDArra
     places = np.arange(np.random.default_rng(seed).random() * step, len(negatives), step)
     kept = np.sort(np.concatenate([negatives[places.astype(int)], positives]))
     return kept, np.where(y[kept] == 1, 1.0, step)
-
-
-def grow(
-    x: NDArray[Any],
-    y: NDArray[Any],
-    depth: int,
-    trees: int,
-    rate: float,
-    seed: int,
-    settings: dict[str, Any],
-    weights: NDArray[Any] | None = None,
-) -> Any:
-    """Train LightGBM on one thread: folds run side by side, and results never depend on cores."""
-    import lightgbm
-
-    settings = settings | {
-        "max_depth": depth,
-        "num_leaves": 2**depth,
-        "learning_rate": rate,
-        "seed": seed,
-        "num_threads": 1,
-        "deterministic": True,
-        "force_row_wise": True,
-        "metric": "none",
-        "verbose": -1,
-    }
-    data = lightgbm.Dataset(x, y, weight=weights, params=settings)
-    return lightgbm.train(settings, data, trees, keep_training_booster=True)

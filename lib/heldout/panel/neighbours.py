@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from heldout.countries import countries
 from heldout.panel.grid import Floats, Grid, max_before, mean_before, ratio, sum_before
@@ -20,30 +21,34 @@ class Neighbours:
 
     shape: tuple[int, int]
     cells: NDArray[np.intp]  # (rows,) each row's place in the grid
-    link_row: NDArray[np.intp]  # (links,) sorted
-    link_cell: NDArray[np.intp]  # (links,) the neighbour's place in the grid, on the same day
+    first_link: NDArray[np.int32]  # (rows + 1,) where each row's links start
+    link_cell: NDArray[np.int32]  # (links,) the neighbour's place in the grid, on the same day
     link_weight: Floats  # (links,)
 
     def mean(self, values: Floats) -> Floats:
         """The weighted mean of a (countries, days) array over each row's neighbours."""
         known = ~np.isnan(values)
-        return ratio(self._sum(np.nan_to_num(values)), self._sum(known))
+        return self._ratio_of_sums(np.where(known, values, 0), known)
 
     def highest(self, values: Floats) -> Floats:
         highest = np.full(len(self.cells), np.nan)
-        np.fmax.at(highest, self.link_row, values.ravel()[self.link_cell])
+        link_row = np.repeat(np.arange(len(self.cells)), np.diff(self.first_link))
+        np.fmax.at(highest, link_row, values.ravel()[self.link_cell])
         return highest
 
-    def _sum(self, values: NDArray) -> NDArray:
-        weighted = values.ravel()[self.link_cell] * self.link_weight
-        return np.bincount(self.link_row, weighted, len(self.cells))
+    def _ratio_of_sums(self, top: NDArray, bottom: NDArray) -> Floats:
+        links = self.link_weight, self.link_cell, self.first_link
+        weights = csr_array(links, shape=(len(self.cells), top.size))
+        return ratio(weights @ top.ravel(), weights @ bottom.ravel())
 
     def positive_days(self, labels: Floats) -> Floats:
         """Neighbours' positive days in the week before. A fold passes NaN for a hidden label."""
-        grid = np.full(self.shape, np.nan)
-        grid.flat[self.cells] = labels
-        seen = sum_before(~np.isnan(grid), WEEK) > 0
-        return self.mean(np.where(seen, sum_before(grid, WEEK), np.nan))
+        # Every fold calls this, so the week is summed in bytes: known days, and positives above.
+        days, week = np.zeros((2, *self.shape), np.uint8)
+        days.ravel()[self.cells] = ~np.isnan(labels) + np.uint8(WEEK + 1) * (labels == 1)
+        for lag in range(1, WEEK + 1):
+            week[:, lag:] += days[:, :-lag]
+        return self._ratio_of_sums(week // (WEEK + 1), week > 0)
 
 
 def _are_neighbours(one: str, other: str) -> bool:
@@ -76,7 +81,8 @@ def find_neighbours(grid: Grid, rate: Floats) -> Neighbours:
         day, which = np.nonzero(((r > 1e-9) & is_row[place]).T)
         links.append((row_number[place, day], near[which] * grid.days + day, r[which, day]))
     rows, cells, weights = (np.concatenate(part) for part in zip(*links, strict=True))
-    return Neighbours(grid.shape, np.flatnonzero(is_row), rows, cells, weights)
+    first = np.searchsorted(rows, np.arange(is_row.sum() + 1)).astype(np.int32)
+    return Neighbours(grid.shape, np.flatnonzero(is_row), first, cells.astype(np.int32), weights)
 
 
 def contagion_features(neighbours: Neighbours, rate: Floats, labels: Floats) -> dict[str, Floats]:
