@@ -50,6 +50,17 @@ def run(
     return [results[key] for key in keys]
 
 
+def run_batches(
+    function: Callable[..., Arrays],
+    batches: Sequence[Sequence[Job]],
+    title: str,
+    threads: bool = False,
+) -> list[list[Arrays]]:
+    """Several lists of jobs as one run, so that no worker waits between them."""
+    results = iter(run(function, [job for jobs in batches for job in jobs], title, threads))
+    return [[next(results) for _ in jobs] for jobs in batches]
+
+
 def _load(path: Path) -> Arrays | None:
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
@@ -65,7 +76,7 @@ def _keyed(key: str, function: Callable[..., Arrays], *job: Any) -> tuple[str, A
 def _locally(
     function: Callable[..., Arrays], jobs: dict[str, Job], threads: bool
 ) -> Iterator[tuple[str, Arrays]]:
-    # A worker that imports torch grows so much that joblib suspects a leak, and replaces it.
+    # joblib suspects a leak in a worker that imports a large library, and replaces it.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     workers = int(os.environ.get("HELDOUT_JOBS") or joblib.cpu_count())
     parallel = joblib.Parallel(

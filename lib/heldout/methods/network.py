@@ -1,7 +1,9 @@
-"""The recipe of the self-supervised network. It imports no torch, so cached runs stay quick."""
+"""The recipe of the self-supervised network. It imports no compiler, so cached runs stay quick."""
 
 from dataclasses import dataclass, replace
 from typing import Self
+
+from heldout.errors import HeldOutError
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,13 @@ class Network:
     seed: int = 42
     device: str = "cpu"
 
+    def __post_init__(self) -> None:
+        if self.device != "cpu":
+            raise HeldOutError('The network runs on the CPU only: set device = "cpu".')
+
     def from_scratch(self) -> Self:
         return replace(self, pretrain_epochs=0, freeze=False)
 
     def for_pretraining(self) -> Self:
         """Without the settings that come later, so that variants share one cached pretraining."""
-        return replace(self, freeze=True, epochs=0, batch=0, rate=0)
+        return replace(self, pretrain_groups=0, freeze=True, epochs=0, batch=0, rate=0)
