@@ -7,6 +7,7 @@ import pytest
 from heldout.evaluation import splits
 from heldout.evaluation.classify import cross_predict
 from heldout.methods.boosting import Booster
+from heldout.methods.growing import _edges, grow_trees
 
 
 def days(seed, rows=3000, features=5, values=40):
@@ -19,27 +20,19 @@ def days(seed, rows=3000, features=5, values=40):
     return x, (signal > 1.2).astype(int)
 
 
-@pytest.mark.parametrize(
-    ("depth", "features", "balanced"), [(4, 5, True), (1, 1, True), (6, 11, True), (3, 8, False)]
-)
-def test_the_trees_are_lightgbms(depth, features, balanced):
+@pytest.mark.parametrize(("depth", "features"), [(4, 5), (1, 1), (6, 11), (3, 8)])
+def test_the_trees_are_lightgbms(depth, features):
     x, y = days(depth, features=features)
-    ours = Booster(depth=depth, trees=30, rate=0.2, balanced=balanced).fit(x, y)
-    theirs = lightgbm.LGBMClassifier(
-        max_depth=depth,
-        num_leaves=2**depth,
-        n_estimators=30,
-        learning_rate=0.2,
-        class_weight="balanced" if balanced else None,
-        n_jobs=1,
-        verbose=-1,
-    ).fit(x, y)
-    np.testing.assert_allclose(ours.predict_proba(x), theirs.predict_proba(x), atol=1e-6)
+    # Unequal weights leave no two splits tied, which rounding would decide.
+    weights = (1 + 3 * y) * np.random.default_rng(0).uniform(0.5, 1.5, len(y))
+    ours = lightgbm.Booster(model_str=grow_trees(x, y, weights, depth, 30, 0.2))
+    settings = {"max_depth": depth, "num_leaves": 2**depth, "learning_rate": 0.2}
+    settings |= {"objective": "binary", "num_threads": 1, "verbose": -1}
+    theirs = lightgbm.train(settings, lightgbm.Dataset(x, y, weight=weights), 30)
+    np.testing.assert_allclose(ours.predict(x), theirs.predict(x), atol=1e-6)
 
 
 def test_bins_hold_equal_shares_of_what_a_common_value_leaves():
-    from heldout.methods.growing import _edges
-
     values = np.concatenate([np.zeros(9000), np.arange(1, 621), [np.nan] * 50]).astype(np.float32)
     assert np.bincount(np.searchsorted(_edges(values), values[:-50])).tolist() == [9000] + [10] * 62
 
@@ -48,6 +41,7 @@ def test_bins_hold_equal_shares_of_what_a_common_value_leaves():
 def test_with_nothing_to_split_on_the_score_is_the_base_rate(value):
     x, y = np.full((200, 2), value), (np.arange(200) < 50).astype(int)
     assert Booster(balanced=False).fit(x, y).predict_proba(x)[:, 1] == pytest.approx(0.25)
+    assert Booster().fit(x, y).predict_proba(x)[:, 1] == pytest.approx(0.5)
 
 
 def test_extreme_values_and_steps_give_the_right_classes():

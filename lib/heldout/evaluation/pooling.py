@@ -117,7 +117,7 @@ def pooling_folds(
     region = pd.factorize(panel.rows["country"].map(subregions))[0]
     country = pd.factorize(panel.rows["country"])[0]
 
-    models = reseeded(model, seeds)
+    models = reseeded(model.for_cache(), seeds)
     groupings = [country_groups(panel, inner_groups, seed) for seed in seeds]
     # A model blind to groups a and b scores b on behalf of a, and a on behalf of b.
     paired = [replace(g, folds=tuple(combinations(sum(g.folds, ()), 2))) for g in groupings]

@@ -21,7 +21,7 @@ def with_seed(model: Any, seed: int) -> Any:
 
 
 def reseeded(model: Any, seeds: Sequence[int]) -> list[Any]:
-    return [with_seed(model, seed) for seed in seeds] if _is_seeded(model) else [model.for_cache()]
+    return [with_seed(model, seed) for seed in seeds] if _is_seeded(model) else [model]
 
 
 def evaluate(

@@ -106,7 +106,8 @@ def _fill(histogram: Pairs, rows: NDArray[np.uint8], members: NDArray[Any], pair
 @_compiled
 def _best_split(histogram: Pairs, total: complex, size: int) -> tuple[int, int, int, complex]:
     """The feature (-1 for none), its last bin on the left, if missing goes left, the left's sum."""
-    best, found = total.real**2 / total.imag + 1e-15, (-1, 0, 0, 0j)
+    # A gain within rounding error is none.
+    best, found = total.real**2 / total.imag * (1 + 1e-12) + 1e-15, (-1, 0, 0, 0j)
     for feature in range(len(histogram)):
         for missing_left in range(1, -1 if histogram[feature, _MISSING].imag else 0, -1):
             right, count = 0j, 0
