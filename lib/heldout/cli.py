@@ -7,7 +7,7 @@ import signal
 import sys
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -28,20 +28,22 @@ Assignments = Annotated[
     typer.Option("--parameter", "-p", metavar="NAME=VALUE", help="Change a setting or parameter."),
 ]
 Incidents = Annotated[
-    Path | None,
-    typer.Option(exists=True, dir_okay=False, help="Take the labels from this incident list."),
+    list[Path] | None,
+    typer.Option(
+        exists=True, help="Take the labels from this list, or folder of them. Repeatable."
+    ),
 ]
-Day = Annotated[datetime, typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD")]
+Day = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD")]
 
 
 def _changes(
-    assignments: list[str] | None, incidents: Path | None, only: list[str] | None = None
+    assignments: list[str] | None, incidents: list[Path] | None, only: list[str] | None = None
 ) -> dict[str, Any]:
     from heldout.build.chapters import parse_changes
 
     changes = parse_changes(assignments or [], only or [])
     if incidents:
-        changes |= {"data.incidents": str(incidents), "data.labels": "incidents"}
+        changes |= {"data.incidents": list(map(str, incidents)), "data.labels": "incidents"}
     return changes
 
 
@@ -119,9 +121,10 @@ def score(
 
     if out and out.exists():
         raise HeldOutError(f"{out} exists. Remove it, or choose another --out.")
-    scores = to_csv(
-        score_days(open_study(path, _changes(parameter, incidents)), find_baseline(study))
-    )
+    rows, notes = score_days(open_study(path, _changes(parameter, incidents)), find_baseline(study))
+    for note in notes:
+        print(f"Note: {note}", file=sys.stderr)
+    scores = to_csv(rows)
     if out:
         write_whole(out, scores)
     else:
@@ -130,29 +133,28 @@ def score(
 
 @app.command()
 def fetch(
-    since: Day,
-    until: Day,
-    out: Annotated[Path, typer.Option(help="The folder for the exports and their study.toml.")],
+    out: Annotated[Path, typer.Option(help="The folder for the data and its study.toml.")],
+    since: Day = None,
+    until: Day = None,
+    source: Annotated[
+        Literal["ooni", "tor", "tor-relay"],
+        typer.Option(help="OONI's counts, Tor's bridge users, or Tor's relay users."),
+    ] = "ooni",
     country: Annotated[
-        list[str] | None, typer.Option(help="Only this country. Default: all.")
+        list[str] | None, typer.Option(help="Only this country, from OONI. Default: all.")
     ] = None,
     api: Annotated[
-        str | None,
-        typer.Option(
-            metavar="URL", envvar="HELDOUT_OONI_API", help="Another aggregation endpoint."
-        ),
+        str | None, typer.Option(metavar="URL", help="Another endpoint for the source.")
     ] = None,
 ) -> None:
-    """Download a period from OONI and write a study for it. --until is exclusive."""
-    from heldout.countries import country_code
-    from heldout.sources.fetch import API, fetch
+    """Download a period from OONI or Tor Metrics, and write a study for it.
 
-    try:
-        codes = [country_code(name) for name in country or []]
-    except ValueError as error:
-        raise HeldOutError(f"--country: {error}.") from None
-    study = fetch(since.date(), until.date(), out, codes, api or API)
-    print(f"Next: heldout report {shlex.quote(str(study))}")
+    --until is exclusive. By default it is today, in UTC, and --since is 60 days before it.
+    """
+    from heldout.sources.fetch import fetch
+
+    study = fetch(since and since.date(), until and until.date(), out, country or [], api, source)
+    print(f"Next: heldout {'report' if source == 'ooni' else 'alerts'} {shlex.quote(str(study))}")
 
 
 @app.command()
@@ -172,3 +174,5 @@ def main() -> None:
         app()
     except (HeldOutError, OSError) as error:
         raise SystemExit(f"Error: {error}") from None
+    except MemoryError:
+        raise SystemExit("Error: out of memory. Use a shorter period or fewer countries.") from None

@@ -14,24 +14,46 @@ UNKNOWN = "ZZ"
 # OCHA's table has no entry for Kosovo.
 _KOSOVO = {"Region Name": "Europe", "Sub-region Name": "Southern Europe"}
 _NAME_COLUMNS = re.compile(r"Term$|Name$|^English|^M49 English|^(French|Spanish) Short")
-_COMMON_NAMES = {
-    "Burma": "MM",
-    "Cape Verde": "CV",
-    "Czech Republic": "CZ",
-    "DR Congo": "CD",
-    "DRC": "CD",
-    "East Timor": "TL",
-    "Great Britain": "GB",
-    "Macau": "MO",
-    "Macedonia": "MK",
-    "Palestine": "PS",
-    "Somaliland": "SO",
-    "Swaziland": "SZ",
-    "Turkey": "TR",
-    "UAE": "AE",
-    "UK": "GB",
-    UNKNOWN: UNKNOWN,
+# The World Bank's names, the UN's statistical ones, V-Dem's, and common ones.
+_OTHER_NAMES = {
+    "AE": "UAE",
+    "BS": "Bahamas, The",
+    "CD": "DR Congo|DRC|Congo, Dem. Rep.|Congo-Kinshasa|Democratic Republic of Congo",
+    "CG": "Congo, Rep.|Congo-Brazzaville",
+    "CI": "Ivory Coast",
+    "CN": "People's Republic of China",
+    "CV": "Cape Verde",
+    "CZ": "Czech Republic",
+    "EG": "Egypt, Arab Rep.",
+    "FM": "Micronesia, Fed. Sts.",
+    "GB": "Great Britain|UK",
+    "GM": "Gambia, The",
+    "HK": "Hong Kong SAR, China|Hong Kong SAR|China, Hong Kong SAR",
+    "IR": "Iran, Islamic Rep.",
+    "KG": "Kyrgyz Republic",
+    "KP": "Korea, Dem. People's Rep.|Korea, North|DPRK",
+    "KR": "Korea, Rep.|Korea, South",
+    "LA": "Lao PDR",
+    "MF": "St. Martin (French part)",
+    "MK": "Macedonia|Macedonia, FYR|The former Yugoslav Republic of Macedonia",
+    "MM": "Burma|Burma/Myanmar|Myanmar (Burma)",
+    "MO": "Macau|Macao SAR, China|China, Macao SAR",
+    "NL": "Netherlands (Kingdom of the)",
+    "PR": "Puerto Rico (US)",
+    "PS": "Palestine|Palestine, State of|West Bank and Gaza",
+    "SK": "Slovak Republic",
+    "SO": "Somaliland|Somalia, Fed. Rep.",
+    "SZ": "Swaziland",
+    "TL": "East Timor",
+    "TR": "Turkey|Türkiye",
+    "TW": "Taiwan, China|China, Taiwan Province of China",
+    "US": "United States of America",
+    "VE": "Venezuela, RB",
+    "VI": "Virgin Islands (U.S.)",
+    "XK": "Kosovo (under UNSC res. 1244)",
+    "YE": "Yemen, Rep.",
 }
+_ABBREVIATIONS = {"st": "saint", "rep": "republic", "dem": "democratic", "fed": "federated"}
 
 
 @dataclass(frozen=True)
@@ -74,21 +96,31 @@ def _plain(name: str) -> str:
     unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name).casefold())
     # Words stay apart, so that "N/A" is not Namibia.
     words = re.findall(r"[^\W_]+", unaccented)
-    return " ".join([word for word in words if word not in ("the", "and")] or words)
+    kept = [word for word in words if word not in ("the", "and", "of")] or words
+    return " ".join(_ABBREVIATIONS.get(word, word) for word in kept)
+
+
+@cache
+def spellings() -> dict[str, list[str]]:
+    """Each code's usual names, ours first: the UN's, the World Bank's, and common ones."""
+    names = {}
+    for code, country in countries().items():
+        official = [
+            name
+            for column, name in _m49()[code].items()
+            if name and _NAME_COLUMNS.search(column) and "egion" not in column
+        ]
+        others = _OTHER_NAMES[code].split("|") if code in _OTHER_NAMES else []
+        names[code] = list(dict.fromkeys([country.name, *official, *others]))
+    return names
 
 
 @cache
 def _codes_by_name() -> dict[str, str]:
-    names = {
-        name: code
-        for code in countries()
-        for column, name in _m49()[code].items()
-        if name and _NAME_COLUMNS.search(column) and "egion" not in column
-    }
-    names |= _COMMON_NAMES
+    names = {name: code for code, some in spellings().items() for name in some}
     for code, country in countries().items():
-        names |= {country.name: code, country.iso3: code, code: code}
-    return {_plain(name): code for name, code in names.items()}
+        names |= {country.iso3: code, code: code}
+    return {_plain(name): code for name, code in names.items()} | {_plain(UNKNOWN): UNKNOWN}
 
 
 def country_code(text: str) -> str:

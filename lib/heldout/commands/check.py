@@ -1,27 +1,99 @@
 """What a study's data holds, and what was dropped on the way."""
 
+from dataclasses import replace
 from typing import Any
 
-from heldout.panel.build import build_panel
+import pandas as pd
+
+from heldout.panel.build import assemble_panel, grid_labels
 from heldout.panel.faults import faulty_tests
-from heldout.sources.inputs import read_inputs
+from heldout.panel.features import MEANINGS, feature_counts
+from heldout.panel.grid import Grid
+from heldout.panel.leaks import label_leak, telltale_features
+from heldout.panel.table import Panel
+from heldout.sources.inputs import Inputs, read_inputs
 from heldout.study import Study
+
+_ROWS_AT_ONCE = 250_000
+_FILES_SHOWN = 10
 
 
 def check(study: Study) -> dict[str, Any]:
     inputs = read_inputs(study)
-    panel = build_panel(inputs, study.rule, study.label_source)
-    dates = panel.rows["date"]
-    shortfall = panel.shortfall()
+    if inputs.counts is None:
+        panel = assemble_panel(inputs, study.rule, study.label_source)
+    else:
+        panel = _without_feature_values(inputs, study)
+    telltales = telltale_features(panel) if inputs.table is not None else {}
+    doubts = [
+        f"The feature {name} alone gives every label." for name in telltales if not telltales[name]
+    ]
+    problems = [label_leak(panel) if telltales else None, panel.shortfall()]
+    if study.label_source == "incidents" and (unlisted := int((~panel.labelled).sum())):
+        covered = " and ".join(map(" to ".join, _periods(inputs))) or "no day"
+        note = (
+            f"{unlisted:,} rows have no label, as the incident lists cover only {covered}. If they "
+            "cover more, state it in data.incident_period."
+        )
+        if panel.labelled.any():
+            doubts.append(note)
+        else:
+            problems = [note]
     return panel.totals() | {
         "dropped": dict(sorted(inputs.dropped.items())),
         "kind": study.kind,
         "labels": study.label_source,
-        "dates": [f"{day:%Y-%m-%d}" for day in (dates.min(), dates.max())] if len(dates) else [],
+        "dates": _span(panel.rows["date"]),
         "features": panel.all_features,
+        "countries_from_names": inputs.named_countries,
+        "tor": _tor(inputs),
+        "incidents": _incidents(inputs),
         "suspect_tests": [] if inputs.counts is None else faulty_tests(inputs.counts),
-        "problems": [shortfall] if shortfall else [],
+        "doubts": inputs.doubts + doubts,
+        "problems": list(filter(None, problems)),
     }
+
+
+def _without_feature_values(inputs: Inputs, study: Study) -> Panel:
+    """The panel's rows, a few countries at a time. Its features would triple time and memory."""
+    assert inputs.counts is not None
+    codes = inputs.counts["country"].cat.codes.to_numpy()
+    starts = sorted(set(codes.searchsorted(codes[::_ROWS_AT_ONCE])))
+    parts = []
+    for start, stop in zip(starts, [*starts[1:], None], strict=True):
+        counts = inputs.counts.iloc[start:stop]
+        grid = Grid.spanning(counts)
+        is_row = grid.sums(feature_counts(counts, study.rule), "tested")[0] >= study.rule.row_tests
+        labels = grid_labels(replace(inputs, counts=counts), grid, study.rule, study.label_source)
+        parts.append(grid.rows(is_row).assign(label=labels[is_row]))
+    return Panel(pd.concat(parts, ignore_index=True), pd.DataFrame(columns=list(MEANINGS)))
+
+
+def _span(days: pd.Series) -> list[str]:
+    return [f"{day:%Y-%m-%d}" for day in (days.min(), days.max())] if len(days) else []
+
+
+def _periods(inputs: Inputs) -> list[list[str]]:
+    assert inputs.incident_periods is not None
+    return [_span(period) for _, period in inputs.incident_periods.iterrows()]
+
+
+def _tor(inputs: Inputs) -> dict[str, Any] | None:
+    if inputs.users is None:
+        return None
+    return {
+        "kind": inputs.users_kind,
+        "rows": len(inputs.users),
+        "countries": inputs.users["country"].nunique(),
+        "dates": _span(inputs.users["date"]),
+    }
+
+
+def _incidents(inputs: Inputs) -> dict[str, Any] | None:
+    if inputs.incidents is None:
+        return None
+    national = int(inputs.incidents["national"].sum())
+    return {"events": len(inputs.incidents), "national": national, "periods": _periods(inputs)}
 
 
 def describe(report: dict[str, Any]) -> str:
@@ -30,15 +102,35 @@ def describe(report: dict[str, Any]) -> str:
         "incidents": "from the incident list",
         "table": "from the table",
     }
-    lines = [
-        f"Rows       {report['rows']:,} country-days ({report['kind']}), "
-        f"{' to '.join(report['dates']) or 'no dates'}",
-        f"Labelled   {report['labelled']:,} ({origin[report['labels']]})",
-        f"Positives  {report['positives']:,}",
-        f"Countries  {report['countries']:,} with a labelled row",
-        f"Features   {len(report['features'])}",
+    lines = []
+    if report["features"]:
+        lines += [
+            f"Rows       {report['rows']:,} country-days ({report['kind']}), "
+            f"{' to '.join(report['dates']) or 'no dates'}",
+            f"Labelled   {report['labelled']:,} ({origin[report['labels']]})",
+            f"Positives  {report['positives']:,}",
+            f"Countries  {report['countries']:,} with a labelled row",
+            f"Features   {len(report['features'])}",
+        ]
+    if tor := report["tor"]:
+        lines.append(
+            f"Tor        {tor['kind']} users on {tor['rows']:,} country-days in "
+            f"{tor['countries']} countries, {' to '.join(tor['dates'])}"
+        )
+    if listed := report["incidents"]:
+        lines.append(
+            f"Incidents  {listed['events']:,}, of which {listed['national']:,} national, covering "
+            f"{' and '.join(map(' to '.join, listed['periods'])) or 'no day'}"
+        )
+    # A code in lower case may be a word, as in data_to.csv, so those come first.
+    named = sorted(report["countries_from_names"].items(), key=lambda x: f"{x[1]}." in x[0])
+    lines += [f"Named      {code}, by the name of {path}" for path, code in named[:_FILES_SHOWN]]
+    if rest := named[_FILES_SHOWN:]:
+        lines.append(f"Named      {len(rest):,} more files give a country; --json lists them")
+    lines += [
         *(f"Dropped    {count:,}: {reason}" for reason, count in report["dropped"].items()),
         *(f"Suspect    {fault['test']}: {fault['fault']}" for fault in report["suspect_tests"]),
+        *(f"Doubt      {doubt}" for doubt in report["doubts"]),
         *(f"Problem    {problem}" for problem in report["problems"]),
     ]
     return "\n".join(lines)

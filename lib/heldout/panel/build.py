@@ -5,9 +5,11 @@ import re
 import numpy as np
 import pandas as pd
 
+from heldout.errors import HeldOutError
 from heldout.panel.features import own_features
 from heldout.panel.grid import Floats, Grid
 from heldout.panel.labels import incident_labels, rule_labels
+from heldout.panel.leaks import label_leak
 from heldout.panel.neighbours import contagion_features, find_neighbours
 from heldout.panel.table import Panel
 from heldout.sources.inputs import Inputs, read_inputs
@@ -19,6 +21,14 @@ def load_panel(study: Study) -> Panel:
 
 
 def build_panel(inputs: Inputs, rule: Rule, label_source: str = "rule") -> Panel:
+    """The panel that methods are judged on."""
+    panel = assemble_panel(inputs, rule, label_source)
+    if inputs.table is not None and (leak := label_leak(panel)):
+        raise HeldOutError(leak)
+    return panel
+
+
+def assemble_panel(inputs: Inputs, rule: Rule, label_source: str) -> Panel:
     if inputs.table is not None:
         table = inputs.table
         if label_source == "incidents":
@@ -32,15 +42,18 @@ def build_panel(inputs: Inputs, rule: Rule, label_source: str = "rule") -> Panel
     features = own_features(inputs.counts, grid, rule)
     rate = features["block_rate"]
     is_row = ~np.isnan(rate)
-    if label_source == "rule":
-        labels = rule_labels(inputs.counts, grid, rule)[is_row]
-    else:
-        labels = _listed(inputs, grid)[is_row]
+    labels = grid_labels(inputs, grid, rule, label_source)[is_row]
     neighbours = find_neighbours(grid, rate)
     contagion = contagion_features(neighbours, rate, labels)
     own = {name: values[is_row] for name, values in features.items()}
     rows = grid.rows(is_row).assign(label=labels)
     return Panel(rows, pd.DataFrame(own | contagion), tuple(contagion), neighbours)
+
+
+def grid_labels(inputs: Inputs, grid: Grid, rule: Rule, label_source: str) -> Floats:
+    if label_source == "rule":
+        return rule_labels(inputs.counts, grid, rule)
+    return _listed(inputs, grid)
 
 
 def _listed(inputs: Inputs, grid: Grid) -> Floats:

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from heldout.errors import HeldOutError
 from heldout.sources.sheets import Sheet
 
-EARLIEST = np.datetime64("2000-01-01")
 _NUMERIC = re.compile(r"(\d{1,4})[-/.] ?(\d{1,2})[-/.] ?(\d{1,4})\.?(?:[ T,]+(.+))?")
 _ORDERS = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
 
@@ -54,11 +53,11 @@ def _readings(cells: Sequence[str], order: str) -> list[datetime]:
 
 def date_order(sheet: Sheet, *titles: str) -> str:
     """The one order of day and month under which the most cells of these columns are dates."""
+    columns = [sheet[title] for title in titles]
     cells = [
         cell
-        for title in titles
-        for cell in sheet.distinct(title)
-        if re.match(r"\d{1,2}[-/.] ?\d", cell)
+        for c in columns
+        for cell in c.cells.filter(c.matches(r"^\d{1,2}[-/.] ?\d")).to_pylist()
     ]
     readings = {order: _readings(cells, order) for order in _ORDERS}
     if any(moment.year > date.today().year for moment in readings["ymd"]):
@@ -82,9 +81,11 @@ def _moment(cell: str, order: str, in_utc: bool) -> np.datetime64:
 
 
 def read_moments(sheet: Sheet, title: str) -> NDArray[np.datetime64]:
-    """Times in UTC, in which OONI counts its days."""
+    """The distinct cells as times in UTC, in which OONI counts its days."""
+    if (moments := sheet.cast(title, "timestamp[s]")) is not None:
+        return moments
     order = date_order(sheet, title)
-    return sheet.parse(title, lambda cell: _moment(cell, order, True), "datetime64[s]")
+    return sheet.read(title, lambda cell: _moment(cell, order, True), "datetime64[s]")
 
 
 def read_days(

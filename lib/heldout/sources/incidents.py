@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from heldout.countries import UNKNOWN, country_code
+from heldout.countries import countries, country_code
 from heldout.sources.dates import date_order, read_days
+from heldout.sources.formats import read_sheet
 from heldout.sources.numbers import MISSING, read_count
 from heldout.sources.screening import drop, read_country
-from heldout.sources.sheets import Sheet, read_sheet
+from heldout.sources.sheets import Sheet
 
 START, END = ("start", "start_date"), ("end", "end_date")
 _TYPES = {
@@ -108,7 +109,8 @@ def _read_list(sheet: Sheet, dropped: Counter[str]) -> tuple[pd.DataFrame, set[i
 
     events = events.assign(country=events["country"].str.split()).explode("country")
     events = events.reset_index(drop=True)
-    events = drop(events, events["country"] == UNKNOWN, "incident in no known country", dropped)
+    unknown = ~events["country"].isin(list(countries()))
+    events = drop(events, unknown, "incident in no known country", dropped)
     backwards = events["end"] < events["start"]
     events = drop(events, backwards, "incident ends before it starts", dropped)
     future = events["start"].dt.year > date.today().year
@@ -137,6 +139,7 @@ def _read_year(cell: str) -> int:
 
 
 def _read_countries(cell: str) -> str:
+    """Codes, apart by spaces."""
     return " ".join(read_country(name.strip()) for name in cell.strip(";").split(";"))
 
 

@@ -3,27 +3,36 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from heldout.errors import HeldOutError
 from heldout.files import replacing, sha256
 from heldout.fingerprint import fingerprint
 from heldout.paths import cache_folder
-from heldout.sources.discovery import data_files
+from heldout.sources.counts import Counts, combine, read_exports, tidy
+from heldout.sources.discovery import KINDS, sheet_kind, survey
 from heldout.sources.download import pinned_files, verify
-from heldout.sources.exports import read_exports, tidy
+from heldout.sources.exports import read_export
+from heldout.sources.formats import read_sheet
 from heldout.sources.incidents import read_incidents
 from heldout.sources.regimes import read_regimes
-from heldout.sources.sheets import check_size
+from heldout.sources.sheets import Sheet
 from heldout.sources.simulator import simulate
 from heldout.sources.snapshot import read_once
+from heldout.sources.storage import check_size
 from heldout.sources.tables import read_table
 from heldout.sources.tor import read_users
 from heldout.study import Study
+
+_SIGNALS = ("exports", "table", "tor")
+_STRANGERS_NAMED = 20
 
 
 @dataclass
@@ -38,7 +47,10 @@ class Inputs:
     incident_periods: pd.DataFrame | None = None  # start, end: the days that the lists cover
     local_incidents: bool = False  # whether an event that is not national makes a positive
     regimes: pd.DataFrame | None = None
-    dropped: Counter[str] = field(default_factory=Counter)
+    dropped: Counter[str] = field(default_factory=Counter)  # rows, columns and files, by reason
+    named_countries: dict[str, str] = field(default_factory=dict)  # those taken from a file's name
+    blank_features: list[str] = field(default_factory=list)  # a table's columns without a value
+    doubts: list[str] = field(default_factory=list)
 
     def before(self, day: pd.Timestamp) -> "Inputs":
         """As if the data ended the day before."""
@@ -59,65 +71,133 @@ def _checksum(frame: pd.DataFrame) -> str:
     return hashlib.sha256(json.dumps(list(frame)).encode() + rows.tobytes()).hexdigest()
 
 
+@read_once(lambda study: [study.model_dump(exclude={"chapters"}), study.locate("")])
+def read_inputs(study: Study) -> Inputs:
+    return _read(study, (*_SIGNALS, "incidents", "regimes"))
+
+
 def read_signal(study: Study) -> Inputs:
     """The measurements alone: OONI's counts or a table, and Tor's users."""
+    return _read(study, _SIGNALS)
+
+
+def _read(study: Study, kinds: Collection[str]) -> Inputs:
     if study.simulator:
         raw, regimes = simulate(study.simulator, study.rule.categories, study.tail, study.seed)
         return Inputs(counts=tidy(raw[~raw["country"].isin(study.exclude)]), regimes=regimes)
 
     assert study.data is not None
+    files, passed_over = _find_files(study, kinds)
+    check_size([path for paths in files.values() for path in paths])
     inputs = Inputs()
-    if study.data.table:
-        (path,) = _files(study, [study.data.table])
-        inputs.table, inputs.dropped = read_table(path, study.exclude)
-    if study.data.exports:
-        paths = _files(study, study.data.exports)
-        inputs.counts, inputs.dropped = _cached_exports(paths, study.exclude)
-    if study.data.tor:
-        paths = _files(study, study.data.tor)
-        inputs.users, inputs.users_kind, dropped = read_users(paths, study.exclude)
+    if "table" in files:
+        inputs = _of_table(read_sheet(*files["table"]), study.exclude)
+    if "exports" in files:
+        inputs = _of_counts(_cached_exports(files["exports"], study.exclude))
+    if "tor" in files:
+        sheets = [read_sheet(path) for path in files["tor"]]
+        inputs.users, inputs.users_kind, dropped = read_users(sheets, study.exclude)
         inputs.dropped += dropped
-    return inputs
-
-
-@read_once(lambda study: [study.model_dump(exclude={"chapters"}), study.locate("")])
-def read_inputs(study: Study) -> Inputs:
-    inputs = read_signal(study)
-    if study.data and study.data.incidents:
+    if "incidents" in files:
         inputs.incidents, inputs.incident_periods, dropped = read_incidents(
-            _files(study, study.data.incidents), study.data.incident_period
+            files["incidents"], study.data.incident_period
         )
         inputs.local_incidents = study.data.local_incidents
         inputs.dropped += dropped
-    if study.data and study.data.regimes:
-        inputs.regimes = read_regimes(*_files(study, [study.data.regimes]))
+        if study.label_source == "incidents" and not inputs.local_incidents:
+            local = int((~inputs.incidents["national"]).sum())
+            inputs.dropped += Counter({"local incident, left out of the labels": local})
+    if "regimes" in files:
+        inputs.regimes = read_regimes(*files["regimes"])
+    inputs.dropped += passed_over
     return inputs
 
 
-def _files(study: Study, names: list[str]) -> list[Path]:
-    named = [study.locate(name) for name in names]
-    if study.data and study.data.checksums:
+def inputs_from_frame(frame: pd.DataFrame, exclude: Collection[str] = ()) -> Inputs:
+    """A ready-made table, an OONI export or Tor's users, checked as a file of them would be."""
+    levels = [name for name in frame.index.names if name and name not in frame.columns]
+    sheet = Sheet.of(Path("The DataFrame"), frame.reset_index(levels) if levels else frame)
+    if not len(sheet):
+        raise HeldOutError("No data: the DataFrame has no rows.")
+    if sheet_kind(sheet) == "exports":
+        return _of_counts(combine([read_export(sheet, exclude)]))
+    if sheet_kind(sheet) == "tor":
+        users, kind, dropped = read_users([sheet], exclude)
+        return Inputs(users=users, users_kind=kind, dropped=dropped)
+    return _of_table(sheet, exclude)
+
+
+def _of_table(sheet: Sheet, exclude: Collection[str]) -> Inputs:
+    table, blank = read_table(sheet, exclude)
+    return Inputs(table=table, dropped=sheet.dropped, blank_features=blank)
+
+
+def _of_counts(found: Counts) -> Inputs:
+    return Inputs(
+        found.rows,
+        dropped=found.dropped,
+        named_countries=found.named_countries,
+        doubts=found.doubts,
+    )
+
+
+def _find_files(study: Study, kinds: Collection[str]) -> tuple[dict[str, list[Path]], Counter[str]]:
+    """The files of each kind that the study names, and the other files in its folders."""
+    assert study.data is not None
+    named = {kind: getattr(study.data, kind) for kind in kinds if getattr(study.data, kind)}
+    places = {
+        kind: [study.locate(name) for name in ([names] if isinstance(names, str) else names)]
+        for kind, names in named.items()
+    }
+    every_place = {place.absolute(): place for some in places.values() for place in some}
+    if study.data.checksums:
         pinned = pinned_files(study.data.checksums)
-        verify([file for file in pinned if any(map(file.path.is_relative_to, named))])
-    paths = [path for place in named for path in data_files(place)]
-    if not paths:
-        raise HeldOutError(f"No data: no CSV or JSON file in {', '.join(names)}.")
-    return paths
+        verify([file for file in pinned if any(map(file.path.is_relative_to, every_place))])
+    searched = {place for kind in ("exports", "tor", "incidents") for place in places.get(kind, ())}
+    folders = {place: survey(place) for place in searched if place.is_dir()}
+
+    files: dict[str, list[Path]] = {}
+    for kind, some in places.items():
+        files[kind] = []
+        for place in some:
+            held = folders.get(place, {place: kind})
+            fitting = (kind, "empty") if kind == "exports" else (kind,)
+            files[kind] += [file for file, found in held.items() if found in fitting]
+        if not files[kind]:
+            where = ", ".join(map(str, some))
+            raise HeldOutError(f"No data: no file in {where} is {KINDS[kind]}.")
+
+    used = {file.absolute() for some in files.values() for file in some}
+    unasked = {"incidents", "regimes"}.difference(kinds)
+    strangers = sorted(
+        f"file passed over: {file.relative_to(folder)} ({KINDS[kind]})"
+        for folder, held in folders.items()
+        for file, kind in held.items()
+        if file.absolute() not in used and kind not in unasked
+    )
+    more = {"more files passed over": len(strangers[_STRANGERS_NAMED:])}
+    return files, Counter(strangers[:_STRANGERS_NAMED]) + Counter(more)
 
 
-def _cached_exports(paths: list[Path], exclude: list[str]) -> tuple[pd.DataFrame, Counter[str]]:
-    check_size(paths)
-    key = fingerprint(read_exports, [(path.name, sha256(path)) for path in paths], exclude)
-    stored = cache_folder() / "counts" / f"{key}.parquet"
-    if stored.exists():
-        counts = pd.read_parquet(stored).astype({"date": "datetime64[s]"})
-        dropped = Counter(counts.attrs.pop("dropped"))
+def _cached_exports(paths: list[Path], exclude: list[str]) -> Counts:
+    key = fingerprint(read_exports, [(str(path), sha256(path)) for path in paths], exclude)
+    stored = cache_folder() / "counts" / f"{key}.arrow"
+    # An entry that is missing or cut off is made again.
+    with suppress(OSError, pa.ArrowException), pa.ipc.open_file(stored) as file:
+        notes = json.loads(file.schema.metadata[b"notes"])
+        dropped = Counter(notes.pop("dropped"))
         # A row that lay in the future when it was read may not any more.
-        if counts.attrs.pop("read_on") == str(date.today()) or not dropped["dated in the future"]:
-            return counts, dropped
-    counts, dropped = read_exports(paths, exclude)
-    annotated = counts.copy(deep=False)
-    annotated.attrs = {"dropped": dict(dropped), "read_on": str(date.today())}
-    with replacing(stored) as scratch:
-        annotated.to_parquet(scratch)
-    return counts, dropped
+        if notes.pop("read_on") == str(date.today()) or not dropped["dated in the future"]:
+            return Counts(file.read_pandas(), dropped, **notes)
+    found = read_exports(paths, exclude)
+    notes = {name: value for name, value in vars(found).items() if name != "rows"}
+    table = pa.Table.from_pandas(found.rows, nthreads=1).replace_schema_metadata(
+        {"notes": json.dumps(notes | {"read_on": str(date.today())})}
+    )
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with (
+        replacing(stored) as scratch,
+        pa.ipc.new_file(scratch, table.schema, options=options) as out,
+    ):
+        out.write_table(table, max_chunksize=2**18)
+    return found

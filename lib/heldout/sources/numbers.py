@@ -2,18 +2,21 @@
 
 import math
 import re
+import string
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache, partial
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from heldout.sources.sheets import Sheet
 
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+# As spreadsheets, pandas, R, databases and Stata (a point, and .a to .z) write a missing value.
+MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n", "."}
+MISSING |= {f".{letter}" for letter in string.ascii_lowercase}
 _MAX_COUNT = 10**12
+_MAX_NUMBER = float(np.finfo(np.float32).max)
 _GROUPED = r"-?[1-9]\d{0,2}(%s\d{3})+"
 
 
@@ -39,6 +42,14 @@ def read_count(cell: str) -> int:
     return int(value)
 
 
+def read_counts(sheet: Sheet, title: str) -> NDArray[np.signedinteger]:
+    """One for each row, in 32 bits where four of them could still be added."""
+    values = sheet.cast(title, "int64")
+    if values is None or values.min() < 0 or values.max() > _MAX_COUNT:
+        values = sheet.read(title, read_count, np.int64)
+    return values.astype("i4" if values.max() < 2**29 else "i8")[sheet[title].codes]
+
+
 def read_number(cell: str, decimal: str) -> float:
     if cell.casefold() in MISSING:
         return math.nan
@@ -52,55 +63,41 @@ def read_number(cell: str, decimal: str) -> float:
         value = float(whole + ("." if mark else "") + fraction) if thousands not in whole else None
     except ValueError:
         value = None
-    if value is None or not abs(value) < np.finfo(np.float32).max:
+    if value is None or not abs(value) < _MAX_NUMBER:
         raise ValueError(f"{cell!r} is not a finite number with {decimal!r} as its decimal mark")
     return value / scale
 
 
 def is_numeric(sheet: Sheet, title: str) -> bool:
     """A column of notes or names holds no numbers; one stray word among numbers is a fault."""
-    filled = [cell for cell in sheet.distinct(title)[:200] if cell.casefold() not in MISSING]
     number = r"[-+]?([\d.,]*\d[\d.,]*(e[-+]?\d+)? ?%?|inf(inity)?)"
-    return any(re.fullmatch(number, _tidy(cell), re.I) for cell in filled)
-
-
-def _first_match(sheet: Sheet, title: str, pattern: str, unless: str = "") -> int:
-    cells = pc.utf8_trim_whitespace(sheet.cells(title))
-    found = pc.match_substring_regex(cells, pattern)
-    if unless:
-        found = pc.and_not(found, pc.match_substring_regex(cells, unless))
-    return int(pc.index(found, True).as_py())
+    return any(re.fullmatch(number, _tidy(c), re.I) for c in sheet[title].cells[:200].to_pylist())
 
 
 def _decimal_mark(sheet: Sheet, titles: Sequence[str]) -> str:
     """The mark that some cell shows beyond doubt, as 0,5 and 1.2345 do and 1,234 does not."""
     for mark in ".,":
-        grouped = "^" + _GROUPED % re.escape(mark) + "$"
-        if any(
-            _first_match(sheet, t, rf"{re.escape(mark)}\d[^.,]*$", grouped) >= 0 for t in titles
-        ):
+        decimals, grouped = rf"[{mark}]\d[^.,]*$", f"^{_GROUPED % f'[{mark}]'}$"
+        if any((sheet[t].matches(decimals) & ~sheet[t].matches(grouped)).any() for t in titles):
             return mark
-    doubtful = "," if sheet.separator == "," else "[.,]"
+    marks = "," if sheet.separator == "," else "[.,]"
     for title in titles:
-        row = _first_match(sheet, title, rf"^-?\d{{1,3}}{doubtful}\d{{3}}$")
-        if row >= 0:
+        doubtful = sheet[title].matches(rf"^-?\d{{1,3}}{marks}\d{{3}}$")
+        if doubtful.any():
             sheet.refuse(
-                row,
-                f"in {title}, {sheet.cells(title)[row].as_py()!r} could hold decimals or "
-                "thousands. Save it with a decimal point and no thousands separator",
+                int(doubtful[sheet[title].codes].argmax()),
+                f"in {title}, {sheet[title].cells[int(doubtful.argmax())].as_py()!r} could hold "
+                "decimals or thousands. Save it with a decimal point and no thousands separator",
             )
     return "."
 
 
 def read_numbers(sheet: Sheet, titles: Sequence[str]) -> dict[str, NDArray[np.float64]]:
     decimal = _decimal_mark(sheet, titles)
-    plain = r"^(-?\d{1,30}(\.\d+)?(e-\d+)?)?$" if decimal == "." else r"^(-?\d{1,30})?$"
     numbers = {}
     for title in titles:
-        cells = sheet.cells(title)
-        if pc.all(pc.match_substring_regex(cells, plain)).as_py():
-            filled = pc.if_else(pc.equal(cells, ""), None, cells)
-            numbers[title] = filled.cast("float64").to_numpy(zero_copy_only=False)
-        else:
-            numbers[title] = sheet.parse(title, partial(read_number, decimal=decimal), float)
+        values = sheet.cast(title, "float64", MISSING) if decimal == "." else None
+        if values is None or (abs(values) >= _MAX_NUMBER).any():
+            values = sheet.read(title, partial(read_number, decimal=decimal), float)
+        numbers[title] = values[sheet[title].codes]
     return numbers

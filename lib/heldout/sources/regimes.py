@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from heldout.countries import countries
+from heldout.sources.formats import read_sheet
 from heldout.sources.numbers import read_count, read_number
-from heldout.sources.sheets import read_sheet
 
 
 def read_regimes(path: Path) -> pd.DataFrame:

@@ -10,10 +10,11 @@ from pydantic import ValidationError
 from heldout.errors import HeldOutError, explain
 from heldout.paths import ROOT
 from heldout.sources.discovery import describe
-from heldout.sources.sheets import read_text
 from heldout.sources.snapshot import read_once
+from heldout.sources.storage import decode, plain_name
 from heldout.study import FORMAT_VERSION, Study
 
+DATA_PATHS = ("exports", "table", "tor", "incidents", "regimes")
 STUDIES = ROOT / "data" / "studies"
 
 
@@ -21,7 +22,8 @@ STUDIES = ROOT / "data" / "studies"
 def load_study(source: str | Path, changes: dict[str, Any] | None = None) -> Study:
     """Open a bundled study's name, a study file or a bare data path.
 
-    `changes` maps dotted names, such as "rule.threshold", to values that replace the file's.
+    `changes` maps dotted names, such as "rule.threshold", to values that replace the file's. A
+    path among them is relative to the current folder.
     """
     path = Path(source)
     if str(source) in bundled_studies():
@@ -33,7 +35,9 @@ def load_study(source: str | Path, changes: dict[str, Any] | None = None) -> Stu
         raise HeldOutError(f"{source}: no such file, folder or bundled study ({known}).")
 
     is_study_file = path.suffix.lower() == ".toml" and path.is_file()
-    stem = path.resolve().parent.name if path.name == "study.toml" else path.resolve().stem
+    stem = (
+        path.resolve().parent.name if path.name == "study.toml" else plain_name(path.resolve()).stem
+    )
     settings: dict[str, Any] = {
         "name": re.sub(r"[^\w-]+", "-", stem).strip("-") or "study",
         "title": stem,
@@ -46,7 +50,8 @@ def load_study(source: str | Path, changes: dict[str, Any] | None = None) -> Stu
             table = table.setdefault(section, {})
             if not isinstance(table, dict):
                 raise HeldOutError(f"{dotted}: {section} has no settings of its own.")
-        table[key] = value
+        is_path = sections == ["data"] and key in DATA_PATHS
+        table[key] = _from_here(value) if is_path else value
     try:
         study = Study.model_validate(settings)
     except ValidationError as error:
@@ -57,13 +62,19 @@ def load_study(source: str | Path, changes: dict[str, Any] | None = None) -> Stu
     return study
 
 
+def _from_here(paths: Any) -> Any:
+    if isinstance(paths, list):
+        return list(map(_from_here, paths))
+    return str(Path(paths).absolute()) if isinstance(paths, str | Path) else paths
+
+
 def bundled_studies() -> list[str]:
     return sorted(path.stem for path in STUDIES.glob("*.toml"))
 
 
 def _read_study_file(path: Path) -> dict[str, Any]:
     try:
-        settings = tomllib.loads(read_text(path))
+        settings = tomllib.loads(decode(path.read_bytes()))
     except tomllib.TOMLDecodeError as error:
         raise HeldOutError(f"{path}: not valid TOML: {error}") from None
     version = settings.get("format_version")

@@ -2,62 +2,52 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from pathlib import Path
+from functools import partial
 
 import pandas as pd
 
 from heldout.errors import HeldOutError
 from heldout.sources.dates import read_days
-from heldout.sources.numbers import read_count
-from heldout.sources.screening import drop, read_country, screen
-from heldout.sources.sheets import Sheet, read_sheet
-
-_WORLD = "world"
+from heldout.sources.numbers import read_counts
+from heldout.sources.screening import drop, one_row_a_day, read_country, screen
+from heldout.sources.sheets import Sheet, locate_row
 
 
 def read_users(
-    paths: Sequence[Path], exclude: Collection[str] = ()
+    sheets: Sequence[Sheet], exclude: Collection[str] = ()
 ) -> tuple[pd.DataFrame, str, Counter[str]]:
     """`country`, `date` and `users`; "bridge" or "relay"; and a count of what was dropped."""
-    dropped: Counter[str] = Counter()
-    kinds: dict[str, Path] = {}
-    parts = []
-    for path in paths:
-        sheet = read_sheet(path)
-        dropped += sheet.dropped
-        if not len(sheet):
-            dropped["empty file"] += 1
-            continue
-        kinds[_kind(sheet)] = path
-        if len(kinds) > 1:
-            raise HeldOutError(
-                f"{kinds['bridge']} counts bridge users and {kinds['relay']} counts relay users. "
-                "They are different signals: give one kind."
-            )
-        columns = {
-            "country": sheet.parse(sheet.require("country"), _read_place),
-            "date": read_days(sheet, sheet.require("date")),
-            "users": sheet.parse(sheet.require("users"), read_count, "int64"),
-        }
-        parts.append(pd.DataFrame(columns))
-    if not parts:
-        raise HeldOutError(f"No data: {', '.join(map(str, paths))} holds no Tor users.")
-    rows = pd.concat(parts, keys=range(len(parts)))
-    rows = drop(rows, rows["country"] == _WORLD, "Tor's total for the world", dropped)
+    dropped = sum((sheet.dropped for sheet in sheets), Counter[str]())
+    dropped.update("empty file" for sheet in sheets if not len(sheet))
+    filled = [sheet for sheet in sheets if len(sheet)]
+    if not filled:
+        raise HeldOutError(f"No data: {sheets[0].path} has no rows.")
+    kinds = {_kind(sheet): sheet.path for sheet in filled}
+    if len(kinds) > 1:
+        raise HeldOutError(
+            f"{kinds['bridge']} counts bridge users and {kinds['relay']} counts relay users. "
+            "They are different signals: give one kind."
+        )
+    rows = pd.concat(map(_read_rows, filled), ignore_index=True)
+    rows = drop(rows, rows["country"] == "", "Tor's total for the world", dropped)
     rows = screen(rows, exclude, dropped)
-    rows = drop(rows, rows.duplicated(), "repeated row", dropped)
     if rows.empty:
-        raise HeldOutError(f"No data: every Tor row was dropped ({', '.join(dropped)}).")
-    clashes = rows[rows.duplicated(["country", "date"])]
-    if len(clashes):
-        raise HeldOutError(f"Tor files disagree about {clashes.iloc[0]['country']}.")
-    return rows.sort_values(["country", "date"], ignore_index=True), next(iter(kinds)), dropped
+        raise HeldOutError(f"No data: every row of Tor's was dropped ({', '.join(dropped)}).")
+    locate = partial(locate_row, [(sheet.path, len(sheet), sheet.place) for sheet in filled])
+    return one_row_a_day(rows, locate, dropped), next(iter(kinds)), dropped
 
 
 def _kind(sheet: Sheet) -> str:
     # Only the relay file has the bounds of Tor's own detector.
-    return "relay" if sheet.find("lower", "upper") else "bridge"
+    is_relay = sheet.find("lower", "upper") or "userstats-relay" in sheet.path.name.lower()
+    return "relay" if is_relay else "bridge"
 
 
-def _read_place(cell: str) -> str:
-    return read_country(cell) if cell else _WORLD
+def _read_rows(sheet: Sheet) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "country": sheet.parse(sheet.require("country"), lambda c: c and read_country(c)),
+            "date": read_days(sheet, sheet.require("date")),
+            "users": read_counts(sheet, sheet.require("users")).astype("int64"),
+        }
+    )
