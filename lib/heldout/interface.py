@@ -29,7 +29,7 @@ def load(source: Source, changes: Mapping[str, Any] | None = None) -> LoadedStud
     if not isinstance(source, pd.DataFrame):
         return LoadedStudy.read(load_study(source, dict(changes or {})))
     settings = study_of_frame(source, dict(changes or {}))
-    return LoadedStudy(settings, inputs_from_frame(source, settings.exclude))
+    return LoadedStudy(settings, inputs_from_frame(source, settings))
 
 
 def compare(

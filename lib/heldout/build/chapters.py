@@ -85,5 +85,7 @@ def _parameter(chapter: str, name: str, text: str) -> Any:
 
 
 def _setting(name: str, text: str) -> Any:
-    lists = ("tail", "exclude", "rule.categories", "data.exports")
+    lists = ("tail", "exclude", "rule.categories", "data.exports", "data.tor", "data.incidents")
+    if name == "data.incident_period":
+        return [day.strip(" \"'") for day in text.strip("[]").split(",")]
     return _value(text, list[str] if name in lists else str if name in ("title", "name") else None)

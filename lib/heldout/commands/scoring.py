@@ -46,14 +46,14 @@ def score_days(data: Study, model: StoredClassifier) -> tuple[pd.DataFrame, list
     if inputs.counts is not None:
         notes += _missing_context(panel, model, scored["flag"])
     scored = scored.assign(score=scored["score"].round(4), flag=scored["flag"].astype(int))
-    return scored.assign(study=model.study, kind=model.kind), notes
+    return scored.assign(date=scored["date"].dt.date, study=model.study, kind=model.kind), notes
 
 
 def _missing_context(panel: Panel, model: StoredClassifier, flags: pd.Series) -> list[str]:
     """Rows that lack earlier days or neighbours, and how many of their flags hang on it."""
     rate, rows = panel.features["block_rate"], panel.rows
     age = rows["date"] - rows.groupby("country")["date"].transform("min")
-    # Each lack is filled in two ways: nothing was blocked there, or as much as on the row's own day.
+    # Each lack is filled in two ways: with no blocking, and with as much as on the day itself.
     lacks = {
         f"{_HISTORY_DAYS} earlier days of history": (
             age.dt.days < _HISTORY_DAYS,

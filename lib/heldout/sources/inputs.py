@@ -23,7 +23,7 @@ from heldout.sources.exports import read_export
 from heldout.sources.formats import read_sheet
 from heldout.sources.incidents import read_incidents
 from heldout.sources.regimes import read_regimes
-from heldout.sources.sheets import Sheet
+from heldout.sources.sheets import FRAME, Sheet
 from heldout.sources.simulator import simulate
 from heldout.sources.snapshot import read_once
 from heldout.sources.storage import check_size
@@ -32,6 +32,7 @@ from heldout.sources.tor import read_users
 from heldout.study import Study
 
 _SIGNALS = ("exports", "table", "tor")
+_CONTEXT = ("incidents", "regimes")
 _STRANGERS_NAMED = 20
 
 
@@ -73,7 +74,7 @@ def _checksum(frame: pd.DataFrame) -> str:
 
 @read_once(lambda study: [study.model_dump(exclude={"chapters"}), study.locate("")])
 def read_inputs(study: Study) -> Inputs:
-    return _read(study, (*_SIGNALS, "incidents", "regimes"))
+    return _read(study, _SIGNALS + _CONTEXT)
 
 
 def read_signal(study: Study) -> Inputs:
@@ -81,7 +82,7 @@ def read_signal(study: Study) -> Inputs:
     return _read(study, _SIGNALS)
 
 
-def _read(study: Study, kinds: Collection[str]) -> Inputs:
+def _read(study: Study, kinds: Collection[str], given: Inputs | None = None) -> Inputs:
     if study.simulator:
         raw, regimes = simulate(study.simulator, study.rule.categories, study.tail, study.seed)
         return Inputs(counts=tidy(raw[~raw["country"].isin(study.exclude)]), regimes=regimes)
@@ -89,7 +90,7 @@ def _read(study: Study, kinds: Collection[str]) -> Inputs:
     assert study.data is not None
     files, passed_over = _find_files(study, kinds)
     check_size([path for paths in files.values() for path in paths])
-    inputs = Inputs()
+    inputs = given or Inputs()
     if "table" in files:
         inputs = _of_table(read_sheet(*files["table"]), study.exclude)
     if "exports" in files:
@@ -113,18 +114,20 @@ def _read(study: Study, kinds: Collection[str]) -> Inputs:
     return inputs
 
 
-def inputs_from_frame(frame: pd.DataFrame, exclude: Collection[str] = ()) -> Inputs:
+def inputs_from_frame(frame: pd.DataFrame, study: Study) -> Inputs:
     """A ready-made table, an OONI export or Tor's users, checked as a file of them would be."""
     levels = [name for name in frame.index.names if name and name not in frame.columns]
-    sheet = Sheet.of(Path("The DataFrame"), frame.reset_index(levels) if levels else frame)
+    sheet = Sheet.of(Path(FRAME), frame.reset_index(levels) if levels else frame)
     if not len(sheet):
         raise HeldOutError("No data: the DataFrame has no rows.")
     if sheet_kind(sheet) == "exports":
-        return _of_counts(combine([read_export(sheet, exclude)]))
-    if sheet_kind(sheet) == "tor":
-        users, kind, dropped = read_users([sheet], exclude)
-        return Inputs(users=users, users_kind=kind, dropped=dropped)
-    return _of_table(sheet, exclude)
+        inputs = _of_counts(combine([read_export(sheet, study.exclude)]))
+    elif sheet_kind(sheet) == "tor":
+        users, kind, dropped = read_users([sheet], study.exclude)
+        inputs = Inputs(users=users, users_kind=kind, dropped=dropped)
+    else:
+        inputs = _of_table(sheet, study.exclude)
+    return _read(study, _CONTEXT, inputs)
 
 
 def _of_table(sheet: Sheet, exclude: Collection[str]) -> Inputs:
@@ -168,7 +171,7 @@ def _find_files(study: Study, kinds: Collection[str]) -> tuple[dict[str, list[Pa
             raise HeldOutError(f"No data: no file in {where} is {KINDS[kind]}.")
 
     used = {file.absolute() for some in files.values() for file in some}
-    unasked = {"incidents", "regimes"}.difference(kinds)
+    unasked = set(_CONTEXT).difference(kinds)
     strangers = sorted(
         f"file passed over: {file.relative_to(folder)} ({KINDS[kind]})"
         for folder, held in folders.items()

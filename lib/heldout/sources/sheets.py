@@ -18,6 +18,9 @@ from numpy.typing import NDArray
 
 from heldout.errors import HeldOutError
 
+# Stands for the path of data that is given in memory.
+FRAME = "DataFrame"
+
 
 @lru_cache(maxsize=1000)
 def column_key(title: str) -> str:

@@ -5,11 +5,13 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from pydantic import ValidationError
 
 from heldout.errors import HeldOutError, explain
 from heldout.paths import ROOT
-from heldout.sources.discovery import describe
+from heldout.sources.discovery import describe, sheet_kind
+from heldout.sources.sheets import FRAME, Sheet
 from heldout.sources.snapshot import read_once
 from heldout.sources.storage import decode, plain_name
 from heldout.study import FORMAT_VERSION, Study
@@ -43,7 +45,22 @@ def load_study(source: str | Path, changes: dict[str, Any] | None = None) -> Stu
         "title": stem,
     }
     settings |= _read_study_file(path) if is_study_file else {"data": describe(path)}
-    for dotted, value in (changes or {}).items():
+    study = _changed(source, settings, changes or {})
+    study._folder = path.parent if is_study_file else Path()
+    return study
+
+
+def study_of_frame(frame: pd.DataFrame, changes: dict[str, Any] | None = None) -> Study:
+    """The settings for data in memory, which `inputs_from_frame` reads."""
+    kind = sheet_kind(
+        Sheet(Path(FRAME), [str(name) for name in (*frame.index.names, *frame) if name])
+    )
+    data = {kind: [FRAME]} if kind in ("exports", "tor") else {"table": FRAME}
+    return _changed(FRAME, {"name": "frame", "title": "A DataFrame", "data": data}, changes or {})
+
+
+def _changed(source: str | Path, settings: dict[str, Any], changes: dict[str, Any]) -> Study:
+    for dotted, value in changes.items():
         *sections, key = dotted.split(".")
         table: Any = settings
         for section in sections:
@@ -58,7 +75,6 @@ def load_study(source: str | Path, changes: dict[str, Any] | None = None) -> Stu
         raise HeldOutError(f"{source}: {explain(error)}") from None
     if not re.fullmatch(r"[\w-]+", study.name):
         raise HeldOutError(f"{source}: a name holds only letters, digits, - and _.")
-    study._folder = path.parent if is_study_file else Path()
     return study
 
 
