@@ -132,6 +132,34 @@ def score(
 
 
 @app.command()
+def alerts(
+    path: Source,
+    per_year: Annotated[
+        float, typer.Option(metavar="N", help="The budget of alarms a country a year.")
+    ] = 1,
+    country: Annotated[
+        list[str] | None, typer.Option(help="Show only this country. Default: all.")
+    ] = None,
+    since: Annotated[
+        datetime | None,
+        typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="Show no earlier alarm."),
+    ] = None,
+) -> None:
+    """Say what changed in OONI exports or Tor's user counts, as CSV. It needs no labels."""
+    from heldout.commands.alerts import alerts
+    from heldout.report.tables import to_csv
+    from heldout.sources.inputs import read_signal
+    from heldout.sources.studies import load_study
+
+    study = load_study(path)
+    rows, notes = alerts(read_signal(study), per_year, country or [], since)
+    sys.stdout.write(to_csv(rows))
+    print(
+        *notes, *["The data is simulated."] * (study.kind == "simulated"), sep="\n", file=sys.stderr
+    )
+
+
+@app.command()
 def fetch(
     out: Annotated[Path, typer.Option(help="The folder for the data and its study.toml.")],
     since: Day = None,

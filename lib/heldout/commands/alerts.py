@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pandas as pd
 
+from heldout.countries import country_code
 from heldout.errors import HeldOutError
 from heldout.methods.alarms import YEAR, Alarms
 from heldout.methods.changes import Detector
@@ -23,11 +24,18 @@ _ENOUGH_ALARMS = 30
 
 
 def alerts(
-    inputs: Inputs, per_year: float = 1, countries: Sequence[str] = ()
+    inputs: Inputs,
+    per_year: float = 1,
+    countries: Sequence[str] = (),
+    since: datetime | None = None,
 ) -> tuple[pd.DataFrame, list[str]]:
     """Alarms in order of date, and notes for the user. All countries serve as the comparison."""
     if not BUDGETS[0] <= per_year <= BUDGETS[-1]:
         raise HeldOutError(f"--per-year must lie between {BUDGETS[0]} and {BUDGETS[-1]}.")
+    try:
+        countries = [country_code(name) for name in countries]
+    except ValueError as error:
+        raise HeldOutError(f"--country: {error}.") from None
     # Today's counts are still coming in, and would look like a fall.
     watched = signals(inputs.before(pd.Timestamp(datetime.now(UTC).date())))
     if not watched:
@@ -36,7 +44,8 @@ def alerts(
         )
     if not any(signal.monitored.any() for signal in watched.values()):
         raise HeldOutError(" ".join(map(_why_unmonitored, watched.values())))
-    found, notes = [], []
+    found = []
+    notes = inputs.doubts + [reason for reason in inputs.dropped if "passed over" in reason]
     for signal in watched.values():
         reading = Detector().read(signal)
         alarms, years = Alarms(reading.scores, signal.monitored), signal.monitored.sum() / YEAR
@@ -44,6 +53,7 @@ def alerts(
         if per_year * years >= _ENOUGH_ALARMS:
             threshold = max(threshold, alarms.threshold(per_year * years))
         wanted = signal.grid.countries.isin(countries or signal.grid.countries)[:, None]
+        wanted = wanted & (signal.dates >= (since or signal.dates[0]))
         found.append(reading.describe(alarms.at(threshold) & wanted))
         notes += _notes(signal, countries, len(found[-1]), threshold)
     rows = pd.concat(found).sort_values(["date", "country"], ignore_index=True)
