@@ -1,0 +1,73 @@
+"""Country pages from made-up results. tests/test_site.py compares the books' with their JSON."""
+
+import json
+
+import pytest
+from bs4 import BeautifulSoup
+
+from heldout.build.country_pages import country_pages
+from heldout.countries import countries
+from heldout.report.tile_map import CONTINENTS
+
+RENDERED = """<title>Appendix B — Look up a country \u2013 Held Out</title><nav>Chapters</nav>
+<main><header id="title-block-header"><h1>Look up</h1></header><p class="banner">Kind</p>Map</main>"""
+NOTE = "Its <b>export</b> is cut off {{ x }}."
+COMMON = {
+    "study": {"name": "s", "kind": "measured", "labels": "rule"}
+    | {"first_day": "2022-01-01", "last_day": "2022-12-30"},
+    "settings": {"exclude": ["UG"], "notes": {"UG": NOTE}},
+}
+DAYS = {"rows": 30, "labelled": 20, "positives": 2}
+SCORED = {"hits": 1, "false_alarms": 3.5, "f1": 0.3, "f1_low": 0.1, "f1_high": 0.6}
+RATE = {"estimate": 0.017451, "low": 0, "high": 0.1, "observed": None, "uses_own_history": False}
+ALARM = {"date": "2018-01-10", "score": 9, "reason": "users rose", "matched": False}
+SIGNAL = {"first": "2018-01-04", "last": "2018-01-20", "monitored_days": 17, "events": 1} | {
+    "found": 0,
+    "alarms": [ALARM],
+    "threshold": 4,
+    "weekly": {"first": "2018-01-01", "highest": [1, 9, None]},
+}
+METRICS = {
+    "panel": {"by_country": {"GL": DAYS}, "tails": {"named": [], "positive-poor": ["GL"]}},
+    "baseline": {"countries": {"GL": DAYS | SCORED}},
+    "pooling": {"countries": {"GL": {"f1": 0.77}}},
+    "zero_shot": {"countries": {"GL": RATE}},
+    "events": {"countries": {"ZA": {"tor": SIGNAL}}, "signals": {"tor": {"title": "Tor users"}}},
+}
+
+
+@pytest.fixture(scope="module")
+def files():
+    return country_pages({name: COMMON | {"metrics": m} for name, m in METRICS.items()}, RENDERED)
+
+
+def words(files, code):
+    return " ".join(BeautifulSoup(files[f"countries/{code}.html"], "html.parser").text.split())
+
+
+def test_every_code_has_one_tile_one_page_and_its_json(files):
+    tiles = [code for grid in CONTINENTS.values() for code in grid.split() if code != "."]
+    assert sorted(tiles) == sorted(countries())
+    assert len(files) == 2 * len(tiles)
+    assert words(files, "CI").startswith("Ivory Coast \u2013 Held OutChapters Ivory CoastKind")
+    assert "Map" not in words(files, "CI")
+
+
+def test_few_positives_give_counts_and_an_interval_but_no_f1(files):
+    page, facts = words(files, "GL"), json.loads(files["v1/countries/GL"])
+    assert "found 1 of 2 positive days, and raised 3.5 false alarms" in page
+    assert "F1 lies between 10.0 and 60.0" in page
+    assert "predicted 1.7% (90% interval 0.0% to 10.0%)" in page
+    assert "Most of the days that the classifier flags here are not positive" in page
+    assert (facts["baseline"]["f1"], facts["pooling"], "77.0" in page) == (None, None, False)
+
+
+def test_a_country_without_days_says_why_and_keeps_its_alarms(files):
+    assert f"The study leaves this country out. {NOTE}" in words(files, "UG")
+    assert "has no day with enough tests" in words(files, "ZA")
+    assert "10 January 2018: users rose. Unexplained" in words(files, "ZA")
+
+
+def test_a_book_without_results_does_not_blame_the_data():
+    files = country_pages({"panel": COMMON | {"lacks": "Left out."}}, RENDERED)
+    assert "has no results in this book" in words(files, "IR")
