@@ -10,7 +10,7 @@ from heldout.countries import countries
 from heldout.report.tile_map import CONTINENTS
 
 RENDERED = """<title>Appendix B — Look up a country \u2013 Held Out</title><nav>Chapters</nav>
-<main><header id="title-block-header"><h1>Look up</h1></header><p class="banner">Kind</p>Map</main>"""
+<main><header id="title-block-header"><h1>Find</h1></header><p class="banner">Kind</p>Map</main>"""
 NOTE = "Its <b>export</b> is cut off {{ x }}."
 COMMON = {
     "study": {"name": "s", "kind": "measured", "labels": "rule"}

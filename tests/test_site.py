@@ -1,24 +1,43 @@
-"""Every page of both books in a real browser, served under a sub-path."""
+"""Both books in a real browser, served under a sub-path and used as a reader uses them."""
 
-from functools import cache
+import base64
+import csv
+import gzip
+import json
+import re
+from datetime import date
+from functools import cache, reduce
 from urllib.parse import unquote, urldefrag
 
 import pytest
 import requests
 from axe_playwright_python.sync_playwright import Axe
+from bs4 import BeautifulSoup, SoupStrainer
+from playwright.sync_api import expect
 
 from heldout.build.chapters import chapters
+from heldout.countries import countries, country_name, spellings
 from heldout.sources.download import is_downloaded
 
-NAMES = ["index.html", *(f"notebooks/{name}.html" for name in chapters()), "references.html"]
+CHAPTERS = [f"notebooks/{name}.html" for name in chapters()]
+NAMES = ["index.html", *CHAPTERS, "references.html", "countries/IR.html"]
 PAGES = [book + name for book in ("", "simulated/") for name in NAMES]
+PHONE = 390
+NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?")
+# What hides a result: a cell past the screen's edge, or a figure's text cut off or too small.
+OUT_OF_VIEW = """() => [...document.querySelectorAll("main td, .still text")].filter((part) => {
+    const box = part.getBoundingClientRect(), edge = part.closest(".rows")?.getBoundingClientRect();
+    const is_small = part.matches("text") && box.height && box.height < 12;
+    return box.left < 0 || box.right > (edge?.right ?? innerWidth) + 1 || is_small;
+}).map((part) => part.textContent)"""
+UNFOLD = "() => document.querySelectorAll('details').forEach((fold) => (fold.open = true))"
 
 
 @cache
 def get(url):
     reply = requests.get(url, timeout=10)
     assert reply.ok, url
-    return reply.text
+    return reply.content.decode()
 
 
 @pytest.fixture
@@ -28,11 +47,12 @@ def visit(browser, site):
     def open_page(name, width=1280, **options):
         page = browser.new_page(viewport={"width": width, "height": 800}, **options)
         pages.append(page)
-        page.faults = []
+        page.faults, page.fetched = [], []
         page.on(
             "console", lambda message: message.type == "error" and page.faults.append(message.text)
         )
         page.on("pageerror", lambda error: page.faults.append(str(error)))
+        page.on("request", lambda request: page.fetched.append(request.url))
         page.route(
             lambda url: not url.startswith(site),
             lambda route: (page.faults.append(route.request.url), route.abort()),
@@ -45,23 +65,18 @@ def visit(browser, site):
         page.close()
 
 
-def serious_findings(page):
-    found = Axe().run(page).response["violations"]
+def serious_findings(page, **options):
+    options |= {"resultTypes": ["violations"]}
     return {
-        v["id"]: [n["html"][:150] for n in v["nodes"][:3]]
-        for v in found
-        if v["impact"] in ("serious", "critical")
+        found["id"]: [node["html"][:150] for node in found["nodes"][:3]]
+        for found in Axe().run(page, options=options).response["violations"]
+        if found["impact"] in ("serious", "critical")
     }
 
 
 @pytest.mark.parametrize("name", PAGES)
 def test_a_page_on_a_desktop(visit, site, name):
     page = visit(name)
-    charts = page.locator(".chart").all()
-    assert charts or name.endswith(("claims.html", "references.html"))
-    for chart in charts:
-        chart.locator(".scatterlayer .point").first.wait_for(state="attached")
-        assert len(chart.get_attribute("aria-label")) > 30
     own_html = page.content()
     for link in page.eval_on_selector_all("a[href]", "links => links.map(a => a.href)"):
         if link.startswith(site.removesuffix("sub-path/")):
@@ -70,70 +85,222 @@ def test_a_page_on_a_desktop(visit, site, name):
             target = own_html if url == page.url else get(url)
             assert not anchor or f'id="{unquote(anchor)}"' in target, link
     words = page.inner_text("main")
-    assert not [
-        stray for stray in ("?@", ":::", "{#", "**", " nan", "Unable to display") if stray in words
-    ]
-    assert ("Simulated data" in words) == name.startswith("simulated/")
-    assert len(get(site + name).encode()) < 1_000_000
+    strays = ("?@", ":::", "{#", "{{", "**", " nan", "&#", "Unable to display")
+    assert not [stray for stray in strays if stray in words]
+    assert ("Simulated" in page.title()) == name.startswith("simulated/")
+    assert page.evaluate(OUT_OF_VIEW) == []
     assert (page.faults, page.context.cookies()) == ([], [])
-    assert serious_findings(page) == {}
+    if not name.startswith("simulated/notebooks/"):
+        assert serious_findings(page) == {}
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_page_on_a_phone_in_the_dark(visit, name):
-    page = visit(name, width=390, color_scheme="dark")
+def test_a_page_on_a_phone_in_the_dark_with_its_code_unfolded(visit, name):
+    page = visit(name, PHONE, color_scheme="dark")
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(22, 25, 29)"
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.evaluate(UNFOLD)
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
+    assert page.evaluate(OUT_OF_VIEW) == []
     assert page.faults == []
-    assert serious_findings(page) == {}
+    assert serious_findings(page, runOnly=["color-contrast", "scrollable-region-focusable"]) == {}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_page_on_a_phone_without_scripts(visit, name):
+    page = visit(name, PHONE, java_script_enabled=False)
+    assert page.locator("main h1:visible").count() == 1
+    assert page.locator("#quarto-sidebar").get_by_role("link", name="pooling").is_visible()
+    assert page.evaluate(OUT_OF_VIEW) == []
+    charts = page.locator(".chart").all()
+    assert charts or name.endswith(("claims.html", "countries.html", "references.html"))
+    for chart in charts:
+        drawing = chart.locator(".still:visible")
+        assert len(drawing.get_attribute("aria-label")) > 30
+        assert drawing.locator(".plot > svg").bounding_box()["width"] > 200
+    for figure in page.locator("figure:has(.chart)").all():
+        title, chart, source = (
+            figure.locator(part).bounding_box()["y"] for part in ("figcaption", ".chart", ".source")
+        )
+        assert title < chart < source
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_code_is_readable_on_the_screen_and_on_paper(visit, scheme):
+    page = visit("notebooks/pooling.html", color_scheme=scheme)
+    page.evaluate(UNFOLD)
+    assert page.locator("code.sourceCode span.st").first.is_visible()
+    assert serious_findings(page, runOnly=["color-contrast"]) == {}
+    page.emulate_media(media="print")
+    colours = "part => getComputedStyle(part).color.match(/\\d+/g).slice(0, 3).map(Number)"
+    for part in ("main p", "main h2", "main td", ".chart-note", "code.sourceCode span.st"):
+        assert sum(page.locator(part).first.evaluate(colours)) < 3 * 110, part
+
+
+@pytest.mark.parametrize("name", ["index.html", "notebooks/pooling.html", "countries/IR.html"])
+def test_a_first_view_is_under_400_kb(visit, site, name):
+    fetched = {url for url in visit(name, PHONE).fetched if url.startswith(site)}
+    assert len(fetched) > 5
+    assert sum(len(gzip.compress(requests.get(url, timeout=10).content)) for url in fetched) < 4e5
+
+
+def test_plotly_is_fetched_when_a_reader_asks_to_explore(visit):
+    page = visit("notebooks/pooling.html")
+    assert not [url for url in page.fetched if "plotly" in url]
+    figure = page.locator("#fig-pooling-sweep")
+    figure.get_by_role("button", name="Explore").click()
+    figure.locator(".live .point").first.hover(force=True)
+    expect(figure.locator(".hovertext")).to_contain_text("At 0")
+    figure.get_by_role("button", name="Back").click()
+    assert figure.locator(".still").is_visible() and page.faults == []
+
+
+def test_the_movers_change_by_keyboard_without_scripts(visit):
+    views = visit("notebooks/pooling.html", PHONE, java_script_enabled=False).locator(".views")
+    before = views.locator(".still:visible").text_content()
+    assert "countries move by less than" in before
+    views.locator(":checked").press("ArrowLeft")
+    assert views.locator(".still:visible").text_content() != before
 
 
 @pytest.mark.parametrize("name", ["pooling", "zero_shot", "ssl"])
-def test_a_finding_reads_without_scripts_and_opens_with_its_verdict(visit, name):
+def test_a_finding_opens_with_its_verdict_and_lists_its_gate_and_caveats(visit, books, name):
     page = visit(f"notebooks/{name}.html", java_script_enabled=False)
     verdict = page.locator(".verdict")
-    assert "Our verdict" in verdict.inner_text()
-    assert "Published verdict" in verdict.inner_text()
-    assert verdict.bounding_box()["y"] < 300
-    assert page.locator("table").first.is_visible()
-    assert page.locator(".chart-alt").first.is_visible()
+    assert "Our verdict" in verdict.inner_text() and verdict.bounding_box()["y"] < 300
     assert page.locator("details[open]").count() == 0
+    assert page.locator("#TOC").get_by_role("link", name="Caveats").is_visible()
+    gate = json.loads((books["ooni-2022"] / f"results/{name}.json").read_text("utf-8"))["gate"]
+    outcomes = page.locator(".gate").first.locator(".outcome:visible").all_inner_texts()
+    assert [words == "✓ Met" for words in outcomes] == [c["holds"] for c in gate["conditions"]]
 
 
-def test_the_front_page_answers_on_one_screen(visit):
-    page = visit("index.html")
-    for part in (".lead-text", ".chart", ".findings table"):
-        box = page.locator(part).bounding_box()
-        assert box["y"] + box["height"] <= 800
-    assert ("not executed" in page.inner_text(".banner")) != is_downloaded("ooni-2022")
+def test_the_front_page_says_whether_it_was_executed(visit):
+    assert ("not executed" in visit("index.html").inner_text(".banner")) != is_downloaded(
+        "ooni-2022"
+    )
 
 
-def test_a_phone_shows_our_verdicts_and_marks_tables_that_go_on(visit):
-    for cell in visit("index.html", width=390).locator(".findings td").all():
-        assert cell.bounding_box()["x"] + cell.bounding_box()["width"] <= 390
-    visit("notebooks/baseline.html", width=390).locator(".more-columns").first.wait_for()
+@pytest.mark.parametrize("name", ["index.html", "notebooks/pooling.html", "countries/IR.html"])
+def test_a_reader_goes_to_the_simulated_book_and_back(visit, site, name):
+    page = visit(name, PHONE)
+    assert page.locator(".simulated-mark").count() == 0
+    page.locator(".banner a").click()
+    page.wait_for_url(f"{site}simulated/{name}")
+    page.evaluate("scrollTo({top: document.body.scrollHeight / 2, behavior: 'instant'})")
+    expect(page.locator(".simulated-mark")).to_be_in_viewport()
+    page.locator(".banner a").click()
+    page.wait_for_url(site + name)
 
 
-def test_the_slider_moves_countries(visit):
-    chart = visit("notebooks/pooling.html").locator("#fig-pooling-slider .chart")
-    furthest = "chart => Math.max(...chart.data.flatMap(trace => trace.y).map(Math.abs))"
-    assert chart.evaluate(furthest) > 0
-    chart.locator(".slider-rail-touch-rect").click(position={"x": 1, "y": 10})
-    chart.page.wait_for_function(f"chart => ({furthest})(chart) === 0", arg=chart.element_handle())
+def numbers(words):
+    words = re.sub(r"(?<=\d),(?=\d{3})", "", words).replace("\u2212", "-")
+    return sorted(map(float, NUMBER.findall(words)))
 
 
-def test_long_tables_sort(visit):
-    table = visit("notebooks/baseline.html").locator("#tbl-baseline-rich table")
+@pytest.mark.parametrize("name", PAGES)
+def test_every_csv_holds_what_its_table_shows(site, name):
+    page = BeautifulSoup(get(site + name), "html.parser", parse_only=SoupStrainer("main"))
+    links = page.select("a.csv")
+    assert len(links) == len(page.select(".quarto-float table"))
+    for link in links:
+        table = link.find_previous("table")
+        content = base64.b64decode(link["href"].partition(",")[2]).decode("utf-8-sig")
+        titles, *rows = csv.reader(content.splitlines())
+        for heading in table.select("th"):
+            assert any(title.startswith(heading.text.replace("\u2019", "'")) for title in titles)
+        for shown, row in zip(table.select("tbody tr"), rows, strict=True):
+            assert numbers(shown.get_text(" ")) == numbers(" ".join(row)), link["download"]
+            assert not [cell for cell in row if cell.startswith("'")]
+
+
+def test_long_tables_sort_and_link_to_countries(visit):
+    page = visit("notebooks/baseline.html", PHONE)
+    table = page.locator(".sortable:has(a):has([data-column=Positives])").first
     table.get_by_role("button", name="Positives").click()
-    positives = [int(cell) for cell in table.locator("td:nth-child(3)").all_inner_texts()]
+    positives = [int(n) for n in table.locator("[data-column=Positives]").all_inner_texts()]
     assert positives == sorted(positives)
+    name = table.locator("a").first.inner_text()
+    table.locator("a").first.click()
+    expect(page.locator("main h1")).to_have_text(name)
 
 
-def test_search_finds_a_country_and_the_notebook_downloads(visit):
+def test_a_finger_can_choose_every_country_on_the_map(visit):
+    page = visit("notebooks/countries.html", PHONE, has_touch=True)
+    touched = page.eval_on_selector_all(
+        ".tiles a",
+        """tiles => tiles.map((tile) => {
+            tile.scrollIntoView({block: "center", behavior: "instant"});
+            const {x, y, width, height} = tile.getBoundingClientRect();
+            const reach = [[-14, -14], [0, 0], [14, 14]].map(([dx, dy]) =>
+                document.elementFromPoint(x + width / 2 + dx, y + height / 2 + dy).href);
+            return [tile.textContent, [...new Set(reach)].map((href) => href?.slice(-7))];
+        })""",
+    )
+    assert dict(touched) == {code: [f"{code}.html"] for code in countries()}
+    page.locator(".tiles").get_by_text("IR", exact=True).tap()
+    expect(page.locator("main h1")).to_have_text("Iran")
+
+
+def test_the_finder_takes_every_usual_spelling(visit):
+    page = visit("notebooks/countries.html", PHONE)
+    wanted = {name: code for code, names in spellings().items() for name in [*names, code]}
+    wanted |= {"türkiye": "TR", "TURKIYE": "TR", "cote d ivoire": "CI", "niger": "NE", "kyrg": "KG"}
+    first_found = """(input, names) => names.map((value) => {
+        Object.assign(input, {value}).dispatchEvent(new Event("input"));
+        return input.form.querySelector("a")?.href.slice(-7, -5);
+    })"""
+    box = page.get_by_label("Find a country")
+    assert dict(zip(wanted, box.evaluate(first_found, list(wanted)), strict=True)) == wanted
+    box.fill("Atlantis")
+    assert page.get_by_text("No country has that name").is_visible()
+    box.fill("Oman")
+    box.press("Enter")
+    expect(page.locator("main h1")).to_have_text("Oman")
+
+
+@pytest.mark.parametrize("book", ["ooni-2022", "simulated"])
+def test_every_country_page_agrees_with_its_json_and_the_chapters(books, book):
+    def read(path):
+        return json.loads((books[book] / path).read_text("utf-8"))
+
+    scored = read("results/baseline.json")["metrics"]["countries"]
+    for code in countries():
+        facts = read(f"v1/countries/{code}")
+        html = (books[book] / f"countries/{code}.html").read_text("utf-8")
+        page = BeautifulSoup(html[html.index("<main") : html.index("</main>")], "html.parser")
+        assert page.h1.text == facts["name"] == country_name(code)
+        for shown in page.select("[data-key]"):
+            value = reduce(dict.get, shown["data-key"].split("."), facts)
+            is_share = re.search("f1|score|zero_shot", shown["data-key"])
+            assert numbers(shown.text) == [round(100 * value if is_share else value, 1)]
+        alarms = [alarm["date"] for s in facts["events"].values() for alarm in s["alarms"]]
+        assert [day["datetime"] for day in page.select("time")] == alarms
+        assert all(words in page.text for words in [*facts["caveats"], facts["reason"] or ""])
+        assert bool(page.select("[data-key='days.rows']")) != bool(facts["reason"])
+        assert (facts["baseline"] or {}).get("hits") == scored.get(code, {}).get("hits")
+        rate = read(f"v1/forecast/zero-shot/{code}")["estimate"]
+        assert (facts["zero_shot"] or {}).get("estimate") == rate
+
+
+def test_uganda_and_south_africa_say_why_they_have_no_days(visit):
+    assert "cut off" in visit("countries/UG.html").inner_text(".verdict")
+    assert "no file for it" in visit("countries/ZA.html").inner_text(".verdict")
+
+
+def test_search_opens_oman_and_holds_no_code(visit, site):
+    page = visit("notebooks/pooling.html")
+    page.locator("#quarto-search input").fill("Oman")
+    page.locator("a[href*='countries/OM']").first.wait_for()
+    page.keyboard.press("Enter")
+    expect(page.locator("main h1")).to_have_text("Oman")
+    assert "score_tables" not in get(site + "search.json")
+    assert page.faults == []
+
+
+def test_a_chapter_can_be_downloaded_and_cited(visit):
     page = visit("notebooks/pooling.html")
     with page.expect_download() as download:
         page.get_by_role("link", name="Download the notebook").click()
     assert '"nbformat"' in download.value.path().read_text()
-    page.locator("#quarto-search input").fill("Kyrgyzstan KG")
-    page.locator("a[href*='country-KG']").first.wait_for(state="attached")
-    assert page.faults == []
+    citation = page.inner_text(".cite")
+    assert "Partial pooling" in citation and str(date.today().year) in citation

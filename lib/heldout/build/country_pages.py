@@ -67,7 +67,7 @@ def country_pages(results: Mapping[str, Result], rendered: str) -> dict[str, str
     jinja.filters |= {"day": _day, "badge": lambda kind: Markup(text.badges([kind]))}
     template = jinja.from_string((ROOT / "site" / "country.html.jinja").read_text("utf-8"))
     frame, study = _frame(rendered), next(iter(results.values()))["study"]
-    files = {}
+    files: dict[str, str] = {}
     for code in countries():
         facts = country_facts(code, results)
         body = template.render(facts, about=study, timeline=_timeline)

@@ -41,7 +41,8 @@ def _ranges(ranges: Iterable[Estimate | Range], scale: float) -> Any:
     return scale * np.array(triples, float).reshape(-1, 3).T
 
 
-def _whiskers(value: Any, low: Any, high: Any, thickness: float) -> dict[str, Any]:
+def _whiskers(ranges: Any, thickness: float) -> dict[str, Any]:
+    value, low, high = ranges
     reaches = {"array": _floats(high - value), "arrayminus": _floats(value - low)}
     return reaches | {"width": 0, "thickness": thickness}
 
@@ -89,7 +90,7 @@ def intervals(
         figure.add_scatter(
             x=_floats(ranges[0]),
             y=[below_title[row] + 13 * place for row in values],
-            error_x=_whiskers(*ranges, thickness=2),
+            error_x=_whiskers(ranges, thickness=2),
             name=name,
             mode="markers",
             marker={"size": 10, "symbol": SYMBOLS[place % len(SYMBOLS)]},
@@ -121,7 +122,7 @@ def curves(
         figure.add_scatter(
             x=_floats(np.maximum(x, zero)),
             y=_floats(ranges[0]),
-            error_y=_whiskers(*np.where(drawn, ranges, ranges[0]), thickness=1),
+            error_y=_whiskers(np.where(drawn, ranges, ranges[0]), thickness=1),
             name=name,
             mode="lines+markers",
             marker={"symbol": SYMBOLS[place % len(SYMBOLS)], "size": 7 if len(x) < 16 else 4},
@@ -224,7 +225,7 @@ def country_scatter(
             # An interval that reaches zero runs to the least value that the log axis shows.
             floor = drawn[logarithmic].min().min() if log else None
             low, high = (end[codes].clip(lower=floor) for end in y_range)
-            trace.error_y = _whiskers(drawn["y"][codes], low, high, 1) | {
+            trace.error_y = _whiskers((drawn["y"][codes], low, high), 1) | {
                 "color": "rgba(138,143,152,0.22)"
             }
         figure.add_trace(trace)
@@ -259,7 +260,7 @@ def movers(
         figure.add_scatter(
             x=_floats(shown),
             y=rows,
-            error_x=_whiskers(shown, shown.clip(upper=0), shown.clip(lower=0), 4),
+            error_x=_whiskers((shown, shown.clip(upper=0), shown.clip(lower=0)), 4),
             text=[text.number(value, 1, signed=True) for value in shown],
             # A number goes above its dot, on the side of zero, where there is always room.
             textposition=["top right" if value < 0 else "top left" for value in shown],
@@ -317,7 +318,7 @@ def timeline_parts(
         heights = _floats([[np.nan, *values][bisect_right(days, day)] for day in raised])
         dots = {"x": [*map(_iso, raised)], "y": [height or threshold or 0 for height in heights]}
         marker = {"symbol": "triangle-down", "size": 11, "color": RED}
-        tips = {"hovertext": [f"Alarm on {day}" for day in dots["x"]], "hoverinfo": "text"}
+        tips = {"hovertext": [f"Alarm on {day}" for day in map(_iso, raised)], "hoverinfo": "text"}
         data.append(dots | {"mode": "markers", "marker": marker, "name": "Alarm"} | tips)
     shapes, notes = [], []
     labels = events if isinstance(events, Mapping) else dict.fromkeys(events, "")

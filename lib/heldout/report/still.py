@@ -180,7 +180,8 @@ class _Plot:
 
     def _share(self, owner: Spec, key: str) -> float:
         """A shape's or an annotation's coordinate, which may be given as a share already."""
-        side, value = key[0], owner.get(key)
+        side = key[0]
+        value: Any = owner.get(key)
         if owner.get(f"{side}ref", side) == side:
             # plotly takes an annotation's place on a log axis, unlike a shape's, in powers of ten.
             is_power = key == side and self.axes[side].type == "log" and value is not None
@@ -211,7 +212,7 @@ class _Plot:
                 yield _tag("path", d=path, class_=role) if path else ""
 
     def _tick_labels(self) -> Iterator[str]:
-        taken = -PHONE_WIDTH
+        taken = -float(PHONE_WIDTH)
         for at, label in sorted(self.axes["x"].labels()):
             half = LETTER * len(label) / 2
             if at * PHONE_WIDTH - half >= taken:
