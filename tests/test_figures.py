@@ -46,21 +46,26 @@ def spread(values):
     return (values - values.min(axis=0)) / np.ptp(values, axis=0)
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
-def test_marks_lie_where_plotly_itself_puts_them(name, browser):
-    figure = EXAMPLES[name]()
-    ours = [(mark["x"].removesuffix("%"), mark["y"]) for mark in drawn(figure).select("use")]
+@pytest.fixture(scope="module")
+def page_with_plotly(browser):
     with browser.new_page() as page:
         page.set_content("<div></div>")
         page.add_script_tag(path=Path(plotly.__file__).parent / "package_data/plotly.min.js")
-        theirs = page.evaluate(
-            """async (spec) => {
-                const plot = await Plotly.newPlot(document.querySelector("div"), spec);
-                return [...plot.querySelectorAll(".scatterlayer .point")]
-                    .map((point) => point.transform.baseVal[0].matrix).map(({e, f}) => [e, f]);
-            }""",
-            output(figure)["application/vnd.plotly.v1+json"],
-        )
+        yield page
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_marks_lie_where_plotly_itself_puts_them(name, page_with_plotly):
+    figure = EXAMPLES[name]()
+    ours = [(mark["x"].removesuffix("%"), mark["y"]) for mark in drawn(figure).select("use")]
+    theirs = page_with_plotly.evaluate(
+        """async (spec) => {
+            const plot = await Plotly.newPlot(document.querySelector("div"), spec);
+            return [...plot.querySelectorAll(".scatterlayer .point")]
+                .map((point) => point.transform.baseVal[0].matrix).map(({e, f}) => [e, f]);
+        }""",
+        output(figure)["application/vnd.plotly.v1+json"],
+    )
     assert len(ours) >= 3
     assert spread(ours) == pytest.approx(spread(theirs), abs=0.005)
 

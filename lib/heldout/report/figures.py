@@ -161,7 +161,7 @@ def _by_tail(codes: pd.Index, tails: Tails) -> dict[str, pd.Index]:
 
 def _name_positions(shares: pd.DataFrame, codes: Sequence[str]) -> list[str]:
     """For each named dot, the side on which its name hides least, on a phone."""
-    dots = (0.05 + 0.9 * shares) * (PHONE_WIDTH, HEIGHT - 60)
+    dots = (0.05 + 0.9 * shares) * [PHONE_WIDTH, HEIGHT - 60]
     names: list[tuple[float, float, float]] = []  # each one's left end, right end and level
     positions = []
     for code in codes:

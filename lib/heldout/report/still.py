@@ -110,6 +110,8 @@ class _Trace:
     def __init__(self, spec: Spec, colour: str) -> None:
         if spec.get("type", "scatter") != "scatter" or "y" not in spec:
             raise Undrawable(f"a trace of type {spec.get('type')}")
+        if (spec.get("xaxis", "x"), spec.get("yaxis", "y")) != ("x", "y"):
+            raise Undrawable("a second axis")
         self.spec, self.marker = _known("trace", spec), _known("marker", spec.get("marker", {}))
         if any(isinstance(value, list) for value in self.marker.values()):
             raise Undrawable("markers that differ within a trace")

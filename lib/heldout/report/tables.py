@@ -150,7 +150,7 @@ def to_csv(table: pd.DataFrame) -> str:
         return f"'{cell}" if risky else cell
 
     def made_safe(column: pd.Series) -> pd.Series:
-        if pd.api.types.is_numeric_dtype(column):
+        if pd.api.types.is_numeric_dtype(column) or pd.api.types.is_datetime64_any_dtype(column):
             return column
         return pd.Series([inert(cell) for cell in column], column.index, dtype=object)
 
