@@ -12,6 +12,7 @@ book:
   page-footer:
     center: >-
       Code: MIT. Results made from OONI's data (© OONI): CC BY-NC-SA 4.0.
+      Counts of Tor users: the Tor Project, CC0.
       This site sets no cookie and contacts no other host.
   chapters:
     - index.qmd
@@ -27,10 +28,9 @@ book:
     - notebooks/countries.ipynb
     - references.qmd
 
-# What the banner says. `heldout report` replaces this with the facts of its own build.
+# Whom references.qmd credits. `heldout report` replaces this and the footer for its own study.
 heldout:
-  kind: measured
-  executed: false
+  sources: {ooni: true, tor: true, stop: true, regimes: true}
 
 lang: en-GB
 bibliography: site/references.bib
@@ -43,8 +43,8 @@ filters:
 format:
   html:
     theme:
-      light: [default, site/theme.scss, site/light.scss]
-      dark: [default, site/theme.scss, site/dark.scss]
+      light: [default, site/theme.scss, site/book.scss, site/light.scss]
+      dark: [default, site/theme.scss, site/book.scss, site/dark.scss]
     respect-user-color-scheme: true
     syntax-highlighting: a11y
     include-in-header: site/head.html

@@ -1,38 +1,68 @@
--- Adds the banner, and lifts each chapter's verdict to the top.
+-- Lays a notebook out as a chapter: banner and verdict first, prose as prose, nothing from a CDN.
 
-local function banner(facts)
-  local simulated = pandoc.utils.stringify(facts.kind) == "simulated"
-  local notes = {
-    simulated and "<strong>Simulated data.</strong> Nothing in this book describes a real country."
-      or "<strong>Measured data.</strong>",
-  }
-  if not facts.executed then
-    table.insert(notes, "Rendered from the committed notebooks, not executed for this build.")
+-- As PROSE_MAGICS in lib/heldout/report/magics.py.
+local PROSE_MAGICS = pandoc.List({ "say", "answer", "front_page", "figure", "table", "caveats" })
+-- What a plain `quarto render` shows. `heldout report` puts in the facts of its own build.
+local BANNER = '<p class="banner"><strong>Measured data.</strong> '
+  .. "Rendered from the committed notebooks, not executed for this build.</p>"
+
+local function without_prose_source(code)
+  if code.classes:includes("cell-code") and PROSE_MAGICS:includes(code.text:match("^%s*%%%%([%w_]+)")) then
+    return {}
   end
-  if facts.companion then
-    local address = quarto.project.offset .. "/" .. pandoc.utils.stringify(facts.companion) .. "/index.html"
-    local other = simulated and "the book on real data" or "the same book on simulated data"
-    table.insert(notes, ('See <a href="%s" data-noresolveinput="true">%s</a>.'):format(address, other))
+end
+
+local function holds_heading(block)
+  return block.t == "Div" and block.content:find_if(function(part) return part.t == "Header" end)
+end
+
+-- Pandoc leaves a heading out of "On this page" while it lies inside a cell.
+local function lift_headings(cell)
+  local lifted = pandoc.Blocks({})
+  local inside = pandoc.Blocks({})
+  for _, block in ipairs(cell.content) do
+    if holds_heading(block) and block.classes:includes("cell-output") then
+      lifted:extend(block.content)
+    else
+      (#lifted > 0 and lifted or inside):insert(block)
+    end
   end
-  local class = simulated and "banner banner-simulated" or "banner"
-  return pandoc.RawBlock("html", ('<p class="%s">%s</p>'):format(class, table.concat(notes, " ")))
+  if #inside > 0 then
+    cell.content = inside
+    lifted:insert(1, cell)
+  end
+  return lifted
+end
+
+-- Quarto adds require.js and jQuery for any HTML output, such as a DataFrame.
+local function without_cdn(raw)
+  raw.text = raw.text
+    :gsub('<script src="https://cdn%.jsdelivr%.net/[^>]*></script>', "")
+    :gsub("<script[^>]*>define%('jquery'.-</script>", "")
+  return raw
 end
 
 function Pandoc(document)
   local verdict
   document = document:walk({
+    CodeBlock = without_prose_source,
     Div = function(div)
-      if not verdict and div.classes:includes("verdict") then
+      if div.classes:includes("cell") then
+        return lift_headings(div)
+      elseif not verdict and div.classes:includes("verdict") then
         verdict = div
         return {}
       end
     end,
   })
+  for i, include in ipairs(document.meta["header-includes"] or {}) do
+    document.meta["header-includes"][i] = include:walk({ RawBlock = without_cdn })
+  end
 
   local top = document.blocks[1] and document.blocks[1].level == 1 and 2 or 1
   if verdict then
     document.blocks:insert(top, verdict)
   end
-  document.blocks:insert(top, banner(document.meta.heldout))
+  document.blocks:insert(top, pandoc.RawBlock("html", BANNER))
   return document
 end

@@ -23,6 +23,7 @@ app = typer.Typer(
 Source = Annotated[
     str, typer.Argument(help="A study's name or TOML file, or a data file or folder.")
 ]
+Run = Annotated[str, typer.Argument(help="A built book, a folder of results, or ooni-2022.")]
 Assignments = Annotated[
     list[str] | None,
     typer.Option("--parameter", "-p", metavar="NAME=VALUE", help="Change a setting or parameter."),
@@ -37,11 +38,14 @@ Day = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], metavar="YYY
 
 
 def _changes(
-    assignments: list[str] | None, incidents: list[Path] | None, only: list[str] | None = None
+    assignments: list[str] | None,
+    incidents: list[Path] | None,
+    only: list[str] | None = None,
+    own: list[Path] | None = None,
 ) -> dict[str, Any]:
-    from heldout.build.chapters import parse_changes
+    from heldout.build.chapters import chapters, parse_changes
 
-    changes = parse_changes(assignments or [], only or [])
+    changes = parse_changes(assignments or [], only or [], chapters(own or []))
     if incidents:
         changes |= {"data.incidents": list(map(str, incidents)), "data.labels": "incidents"}
     return changes
@@ -56,6 +60,10 @@ def report(
     only: Annotated[
         list[str] | None, typer.Option(metavar="CHAPTER", help="Run only this chapter.")
     ] = None,
+    chapter: Annotated[
+        list[Path] | None,
+        typer.Option(exists=True, dir_okay=False, help="Add this notebook of your own."),
+    ] = None,
     parameter: Assignments = None,
     incidents: Incidents = None,
     jobs: Annotated[
@@ -68,22 +76,44 @@ def report(
         str | None,
         typer.Option(metavar="PATH", help="Link to another book, at this relative path."),
     ] = None,
+    site_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", envvar="HELDOUT_SITE_URL", help="Where it will be published."),
+    ] = None,
+    code_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", envvar="HELDOUT_CODE_URL", help="Where readers get the code."),
+    ] = None,
 ) -> None:
     """Build one study's book."""
-    from heldout.build.book import Build
-    from heldout.evaluation.engine import connect
+    from heldout.build.kernel import Kernel
 
-    build = Build(study, _changes(parameter, incidents, only), out, only or (), companion)
     if jobs:
         os.environ["HELDOUT_JOBS"] = str(jobs)
     if scheduler:
-        connect(scheduler).close()
         os.environ["HELDOUT_SCHEDULER"] = scheduler
-    page = build.run()
+    # The kernel starts first, so that its imports and ours run side by side.
+    with Kernel() as kernel:
+        from heldout.build.book import Build
+        from heldout.evaluation.engine import connect
+
+        changes = _changes(parameter, incidents, only, chapter)
+        build = Build(study, changes, out, only or (), companion, chapter or (), site_url, code_url)
+        if scheduler:
+            connect(scheduler).close()
+        page = build.run(kernel)
     print(
         f"Built {page}. To read it: python3 -m http.server --bind 127.0.0.1 -d "
         f"{shlex.quote(str(page.parent))}"
     )
+
+
+@app.command()
+def diff(a: Run, b: Run) -> None:
+    """Say which settings, verdicts and key numbers differ between two runs."""
+    from heldout.commands.diff import diff
+
+    print(diff(a, b))
 
 
 @app.command()

@@ -8,6 +8,8 @@ import platformdirs
 PACKAGE = Path(__file__).parent
 INSTALLED = (PACKAGE / "book").is_dir()
 ROOT = PACKAGE / "book" if INSTALLED else PACKAGE.parents[1]
+# The study whose notebooks and results are committed.
+PUBLISHED_STUDY = "ooni-2022"
 
 
 def data_folder() -> Path:

@@ -2,53 +2,45 @@
 
 import json
 import shutil
-import sys
+import sysconfig
 import tempfile
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from importlib import metadata
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
-import nbformat
 import yaml
-from jupyter_client import KernelManager
 
-from heldout.build.chapters import book_settings, chapters, check_parameters, open_study
+from heldout.build.chapters import (
+    book_settings,
+    chapter_name,
+    chapters,
+    check_parameters,
+    open_study,
+)
+from heldout.build.country_pages import country_pages
+from heldout.build.credits import credited, footer
 from heldout.build.endpoints import endpoints
-from heldout.build.execute import execute, placeholder, running_kernel
 from heldout.build.front_page import front_page
-from heldout.build.install import install, read_manifest, refuse_to_overwrite
+from heldout.build.install import install, refuse_to_overwrite
+from heldout.build.kernel import Kernel
+from heldout.build.marks import Marks
 from heldout.build.model_card import model_card
-from heldout.build.quarto import find_quarto, render
-from heldout.errors import HeldOutError, Unsupported
-from heldout.evaluation.loaded import LoadedStudy
-from heldout.files import sha256, write_whole
-from heldout.fingerprint import fingerprint
-from heldout.paths import PACKAGE, ROOT, committed_results
-from heldout.report.record import RESULTS_VARIABLE, provenance
-from heldout.report.results import Result, read_results, read_versioned, write_result
+from heldout.build.progress import tell, timed
+from heldout.build.quarto import find_quarto, version
+from heldout.build.rendering import SITE, SUMMARY, render_book
+from heldout.build.runs import COMMITTED, Runs, copy_committed
+from heldout.build.search import search_index
+from heldout.errors import HeldOutError
+from heldout.files import write_whole
+from heldout.paths import INSTALLED, PUBLISHED_STUDY, ROOT, cache_folder
+from heldout.report.rerun import rerun_command
+from heldout.report.results import Result, read_results
 from heldout.sources.download import is_downloaded
+from heldout.sources.snapshot import snapshot_in
 
-PUBLISHED_STUDY = "ooni-2022"
-SUMMARY = "_summary.md"
 _SOURCES = ("index.qmd", "references.qmd", "CITATION.cff")
-_NOT_BUILT = "It was left out of this build. Build the study without --only to fill it in."
-
-
-def _tell(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
-
-
-@contextmanager
-def _timed(announcement: str, name: str) -> Iterator[None]:
-    _tell(announcement)
-    started = time.perf_counter()
-    yield
-    _tell(f"  {name} took {time.perf_counter() - started:.1f} s")
 
 
 @dataclass
@@ -58,130 +50,119 @@ class Build:
     out: Path | None = None
     only: Sequence[str] = ()
     companion: str | None = None
+    own: Sequence[Path] = ()
+    site_url: str | None = None
+    code_url: str | None = None
 
     def __post_init__(self) -> None:
-        self.study = open_study(self.source, self.changes)
+        self._book = chapters(self.own)
+        self._own_names = [chapter_name(path) for path in self.own]
         for chapter in self.only:
-            check_parameters(chapter, {})
-        is_published = self.source == PUBLISHED_STUDY
-        self.folder = self.out or Path("_book", "" if is_published else self.study.name)
-        as_committed = is_published and not self.changes and not self.only
+            check_parameters(chapter, {}, self._book)
+        for address in filter(None, (self.site_url, self.code_url)):
+            if not address.startswith(("https://", "http://")):
+                raise HeldOutError(f"{address}: an address starts with https:// or http://.")
+        as_committed = self.source == PUBLISHED_STUDY and not (
+            self.changes or self.only or self.own
+        )
         self.executes = not as_committed or is_downloaded(PUBLISHED_STUDY)
 
-    def run(self) -> Path:
+    def run(self, kernel: Kernel | None = None) -> Path:
         """Returns the front page. Until the last step, nothing in the book's folder changes."""
-        quarto = find_quarto()
-        # A plain `quarto render` writes to the default folder too, and leaves no manifest.
-        protect = self.folder.resolve() != ROOT / "_book" and self.folder != Path("_book")
-        if protect:
-            pages = [f"notebooks/{name}{end}" for name in chapters() for end in (".html", ".ipynb")]
-            refuse_to_overwrite(self.folder, ["index.html", "CITATION.cff", *pages])
-        with tempfile.TemporaryDirectory(prefix="heldout-") as scratch:
-            project, results = Path(scratch), Path(scratch, "results")
-            (project / "notebooks").mkdir()
-            results.mkdir()
-            signatures = self._execute(project) if self.executes else self._copy_committed(project)
-            found = read_results(results)
-            ordered = {name: found[name] for name in chapters()}
-            self._prepare(project, ordered)
-            with _timed("Rendering", "Quarto"):
-                render(quarto, project)
-            site = project / "_book"
-            shutil.copytree(results, site / "results", dirs_exist_ok=True)
-            for path, content in endpoints(ordered).items():
-                write_whole(site / path, json.dumps(content))
-            install(site, self.folder, signatures, protect)
-        return self.folder / "index.html"
+        with tempfile.TemporaryDirectory(prefix="heldout-") as scratch, snapshot_in(Path(scratch)):
+            return self._run_in(Path(scratch, "project"), kernel or Kernel())
 
-    def _copy_committed(self, project: Path) -> dict[str, str]:
-        _tell(
+    def _run_in(self, project: Path, kernel: Kernel) -> Path:
+        self._study = study = open_study(self.source, self.changes, self._book)
+        folder = self.out or Path(SITE, "" if self.source == PUBLISHED_STUDY else study.name)
+        quarto = find_quarto()
+        # In a clone, a plain `quarto render` writes to _book too, and leaves no manifest.
+        protect = INSTALLED or folder.resolve() != (ROOT / SITE).resolve()
+        if protect:
+            pages = [f"notebooks/{name}{end}" for name in self._book for end in (".html", ".ipynb")]
+            refuse_to_overwrite(folder, ["index.html", "CITATION.cff", *pages])
+
+        signatures = self._fill(project, folder, kernel)
+        found = read_results(project / "results")
+        results = {name: found[name] for name in self._book}
+        self._prepare(project, results, quarto)
+        site = render_book(quarto, project, cache_folder() / "renders" / f"{study.name}.zip")
+        with timed(f"Writing {folder}", "writing"):
+            shutil.copytree(project / "results", site / "results")
+            self._finish(site, results, self._marks(folder, signatures))
+            install(site, folder, signatures, protect)
+        return folder / "index.html"
+
+    def _fill(self, project: Path, folder: Path, kernel: Kernel) -> dict[str, str]:
+        for part in ("notebooks", "results"):
+            (project / part).mkdir(parents=True)
+        try:
+            if self.executes:
+                study, own = self._study, self._own_names
+                runs = Runs(self.source, self.changes, study, self._book, own, project)
+                return runs.fill(self.only, folder, kernel)
+        finally:
+            kernel.stop()
+        tell(
             f"The data of {PUBLISHED_STUDY} is not here, so its book is rendered from the "
             "committed notebooks, not executed. `make data` or `heldout download` fetches it."
         )
-        shutil.copytree(committed_results(PUBLISHED_STUDY), project / "results", dirs_exist_ok=True)
-        for notebook in chapters().values():
-            shutil.copyfile(notebook, project / "notebooks" / notebook.name)
-        return {}
+        return copy_committed(self._book, project)
 
-    def _parameters(self, chapter: str) -> dict[str, Any]:
-        checked = check_parameters(chapter, self.study.chapters.get(chapter, {}))
-        return {"study": self.source, "changes": dict(self.changes)} | checked
-
-    @cached_property
-    def _provenance(self) -> Result:
-        """Reads the data, so that a faulty file is refused before any notebook starts."""
-        data = LoadedStudy.read(self.study)
-        if reason := data.panel.shortfall():
-            _tell(f"{reason} Chapters that need more will say so.")
-        return provenance(data)
-
-    def _signatures(self) -> dict[str, str]:
-        """Equal for two builds of a chapter exactly when they would give the same page."""
-        files = [*sorted(PACKAGE.rglob("*.py")), ROOT / "data" / "published.toml"]
-        shared = [self._provenance[part] for part in ("study", "settings", "inputs")]
-        common = fingerprint(shared, self.source, [sha256(path) for path in files])
-        return {
-            name: fingerprint(common, sha256(path), self.study.chapters.get(name, {}))
-            for name, path in chapters().items()
-        }
-
-    def _execute(self, project: Path) -> dict[str, str]:
-        """Fill the project's notebooks and results. Returns the signatures of those that ran."""
-        signatures = self._signatures()
-        earlier = read_manifest(self.folder)["signatures"]
-        with running_kernel(**{RESULTS_VARIABLE: str(project / "results")}) as kernel:
-            for name in chapters():
-                asked_for = name in self.only or not self.only
-                if not asked_for and name not in earlier:
-                    self._leave_empty(name, _NOT_BUILT, project)
-                    del signatures[name]
-                elif (
-                    asked_for or earlier[name] != signatures[name] or not self._keep(name, project)
-                ):
-                    self._run_chapter(name, project, kernel)
-        return signatures
-
-    def _keep(self, name: str, project: Path) -> bool:
-        """Carry a chapter over from the last build, unless it quotes others or a file is gone."""
-        files = [Path("notebooks", f"{name}.ipynb"), Path("results", f"{name}.json")]
-        if not all((self.folder / file).is_file() for file in files):
-            return False
-        result = read_versioned(self.folder / files[1])
-        files += [Path("results", file) for file in result.get("files", [])]
-        if result.get("summarises") or not all((self.folder / file).is_file() for file in files):
-            return False
-        for file in files:
-            write_whole(project / file, (self.folder / file).read_bytes())
-        return True
-
-    def _run_chapter(self, name: str, project: Path, kernel: KernelManager) -> None:
-        source = chapters()[name]
-        try:
-            with _timed(f"Running {name}", name):
-                notebook = execute(source, self._parameters(name), kernel)
-            nbformat.write(notebook, project / "notebooks" / source.name)
-        except Unsupported as lack:
-            _tell(f"  {name} has no results: {lack}")
-            self._leave_empty(name, str(lack), project)
-        if not (project / "results" / f"{name}.json").exists():
-            raise HeldOutError(f"{source.name} stored no result: end it with chapter.finish(...).")
-
-    def _leave_empty(self, name: str, reason: str, project: Path) -> None:
-        source = chapters()[name]
-        nbformat.write(placeholder(source, reason), project / "notebooks" / source.name)
-        write_result(
-            project / "results", self._provenance | {"chapter": name, "params": {}, "lacks": reason}
-        )
-
-    def _prepare(self, project: Path, results: Mapping[str, Result]) -> None:
+    def _prepare(self, project: Path, results: Mapping[str, Result], quarto: str) -> None:
         for name in _SOURCES:
             shutil.copyfile(ROOT / name, project / name)
         shutil.copytree(ROOT / "site", project / "site", copy_function=shutil.copyfile)
         write_whole(project / SUMMARY, front_page(results))
         if "metrics" in results["baseline"]:
             write_whole(project / "results" / "model-card.md", model_card(results["baseline"]))
+        sources = credited(results, self._study)
         settings = book_settings()
-        settings["heldout"] = {"kind": self.study.kind, "executed": self.executes}
-        if self.companion:
-            settings["heldout"]["companion"] = quote(self.companion, safe="/:.")
+        settings["book"]["chapters"] += [f"notebooks/{name}.ipynb" for name in self._own_names]
+        settings["book"]["page-footer"]["center"] = footer(sources)
+        # The search box stays, and `_finish` writes its index.
+        settings["format"]["html"]["search"] = False
+        settings["heldout"] = {
+            "sources": dict.fromkeys(sources, True),
+            "country_pages": True,
+            # Here so that pages rendered with other releases are not kept.
+            "rendered_with": f"{version(quarto)} {metadata.version('plotly')}",
+        }
         write_whole(project / "_quarto.yml", yaml.safe_dump(settings, sort_keys=False))
+
+    def _finish(self, site: Path, results: Mapping[str, Result], marks: Marks) -> None:
+        paths = ["index.html", "references.html", *(f"notebooks/{name}.html" for name in results)]
+        files = {path: (site / path).read_text("utf-8") for path in paths}
+        files |= country_pages(results, files["notebooks/countries.html"])
+        pages = {path: page for path, page in files.items() if path.endswith(".html")}
+        files |= {path: marks.put_on(path, page) for path, page in pages.items()}
+        files["search.json"] = json.dumps(search_index(pages, self._study.kind == "simulated"))
+        files |= {path: json.dumps(content) for path, content in endpoints(results).items()}
+        for path, content in files.items():
+            (site / path).parent.mkdir(parents=True, exist_ok=True)
+            (site / path).write_text(content, "utf-8")
+
+    def _marks(self, folder: Path, signatures: Mapping[str, str]) -> Marks:
+        given = [("--out", self.out), ("--companion", self.companion)]
+        given += [("--chapter", path) for path in self.own]
+        options = [str(word) for option in given if option[1] for word in option]
+        program = _program()
+        # The address is that of _book, where the book lies in a folder below it.
+        below = folder.parts[1:] if folder.parts[:1] == (SITE,) else ()
+        return Marks(
+            self._study,
+            {c: rerun_command(program, self.source, c, self.changes, options) for c in self._book},
+            committed=[name for name, signature in signatures.items() if signature == COMMITTED],
+            own=self._own_names,
+            companion=self.companion,
+            site_url=self.site_url and "/".join([self.site_url.rstrip("/"), *below]),
+            code_url=self.code_url,
+        )
+
+
+def _program() -> str:
+    """The shortest name that starts this copy of heldout from the current folder."""
+    script = shutil.which("heldout", path=sysconfig.get_path("scripts"))
+    if script and Path(script).is_relative_to(Path.cwd()):
+        return str(Path(script).relative_to(Path.cwd()))
+    return script if script and script != shutil.which("heldout") else "heldout"

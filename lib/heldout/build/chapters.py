@@ -1,5 +1,7 @@
-"""The book's chapters, from _quarto.yml, and changes to a study or to their parameters."""
+"""The book's chapters, ours and a user's, and changes to a study or to their parameters."""
 
+import json
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -14,53 +16,96 @@ from heldout.report.parameters import declared_in, validate
 from heldout.sources.studies import load_study
 from heldout.study import Study
 
+Book = Mapping[str, Path]
+# In `-p rule.threshold=...`, these could not be told from a chapter's name.
+_SECTIONS = ("data", "simulator", "rule", "booster", "chapters")
+
 
 def book_settings() -> dict[str, Any]:
     return dict(yaml.safe_load((ROOT / "_quarto.yml").read_text("utf-8")))
 
 
-def chapters() -> dict[str, Path]:
-    """Each chapter's notebook, in the book's order."""
-    book = book_settings()["book"]
-    files = [Path(file) for file in book["chapters"] + book["appendices"]]
-    return {file.stem: ROOT / file for file in files if file.suffix == ".ipynb"}
+def chapters(own: Sequence[Path] = ()) -> dict[str, Path]:
+    """Each chapter's notebook, in the book's order. A user's `own` come before the appendices."""
+    listed = book_settings()["book"]
+    main, appendices = (
+        {Path(file).stem: ROOT / file for file in listed[part] if file.endswith(".ipynb")}
+        for part in ("chapters", "appendices")
+    )
+    for path in own:
+        name, taken = chapter_name(path), [*main, *appendices, *_SECTIONS]
+        # Some file systems ignore case.
+        if name.lower() in map(str.lower, taken):
+            raise HeldOutError(f"{path}: the book already uses the name {name}. Rename the file.")
+        for called in re.findall(r"""\bChapter\(\s*["'](.+?)["']""", _python_in(path)):
+            if called in taken:
+                raise HeldOutError(
+                    f'{path}: another chapter has the name in Chapter("{called}", ...). '
+                    f'Write Chapter("{name}", ...).'
+                )
+        main[name] = path
+    return main | appendices
 
 
-def check_parameters(chapter: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    if chapter not in chapters():
-        raise HeldOutError(f"No chapter is named {chapter!r}. There are: {', '.join(chapters())}.")
-    return validate(declared_in(chapters()[chapter]), given)
+def chapter_name(notebook: Path) -> str:
+    return re.sub(r"[^\w-]+", "-", notebook.stem).strip("-_") or "chapter"
 
 
-def open_study(source: str, changes: Mapping[str, Any]) -> Study:
+def _python_in(path: Path) -> str:
+    try:
+        notebook = json.loads(path.read_text("utf-8-sig"))
+        language = notebook["metadata"].get("kernelspec", {}).get("language", "python")
+        code = [cell["source"] for cell in notebook["cells"] if cell["cell_type"] == "code"]
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise HeldOutError(f"{path} is not a Jupyter notebook (.ipynb, format 4).") from None
+    if language.lower() != "python":
+        raise HeldOutError(f"{path} is in {language}, and a chapter must be in Python.")
+    return "\n".join(map("".join, code))
+
+
+def check_parameters(
+    chapter: str, given: Mapping[str, Any], book: Book | None = None
+) -> dict[str, Any]:
+    book = book or chapters()
+    if chapter not in book:
+        raise HeldOutError(f"No chapter is named {chapter!r}. There are: {', '.join(book)}.")
+    return validate(declared_in(book[chapter]), given)
+
+
+def open_study(source: str, changes: Mapping[str, Any], book: Book | None = None) -> Study:
     study = load_study(source, dict(changes))
     for chapter, given in study.chapters.items():
-        check_parameters(chapter, given)
+        check_parameters(chapter, given, book)
     return study
 
 
-def parse_changes(assignments: Sequence[str], only: Sequence[str] = ()) -> dict[str, Any]:
+def parse_changes(
+    assignments: Sequence[str], only: Sequence[str] = (), book: Book | None = None
+) -> dict[str, Any]:
     """NAME=VALUE texts as changes to a study.
 
-    NAME is a study setting (seed, rule.threshold), one chapter's parameter (pooling.k_grid), or a
-    parameter of every chapter being built that has it (k_grid).
+    NAME is one chapter's parameter (pooling.k_grid), or else a study setting (seed,
+    rule.threshold) and the parameter of that name in every chapter being built (k_grid).
     """
+    book = book or chapters()
     changes: dict[str, Any] = {}
     for assignment in assignments:
         name, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise HeldOutError(f"-p {assignment}: write it as NAME=VALUE.")
         chapter, _, parameter = name.removeprefix("chapters.").rpartition(".")
-        if chapter in chapters():
-            changes[f"chapters.{chapter}.{parameter}"] = _parameter(chapter, parameter, value)
-        elif name.split(".")[0] in Study.model_fields:
-            changes[name] = _setting(name, value)
+        if chapter in book:
+            owners = [chapter]
         else:
-            owners = [c for c in only or chapters() if name in check_parameters(c, {})]
-            if not owners:
+            parameter = name
+            owners = [c for c in only or book if name in check_parameters(c, {}, book)]
+            if name.split(".")[0] in Study.model_fields:
+                changes[name] = _setting(name, value)
+            elif not owners:
                 among = " of the --only chapters. For another's, write CHAPTER.NAME" if only else ""
                 raise HeldOutError(f"-p {name}: neither a study setting nor a parameter{among}.")
-            changes |= {f"chapters.{c}.{name}": _parameter(c, name, value) for c in owners}
+        for owner in owners:
+            changes[f"chapters.{owner}.{parameter}"] = _parameter(book[owner], parameter, value)
     return changes
 
 
@@ -76,11 +121,11 @@ def _value(text: str, kind: Any) -> Any:
 
 
 def _is_list(kind: Any) -> bool:
-    return getattr(kind, "__origin__", None) is list
+    return getattr(kind, "__origin__", kind) is list
 
 
-def _parameter(chapter: str, name: str, text: str) -> Any:
-    field = declared_in(chapters()[chapter]).model_fields.get(name)
+def _parameter(notebook: Path, name: str, text: str) -> Any:
+    field = declared_in(notebook).model_fields.get(name)
     return _value(text, field and field.annotation)
 
 

@@ -20,7 +20,7 @@ def endpoints(results: Mapping[str, Result]) -> Endpoints:
     return {f"v1/{path}": content for path, content in served.items()}
 
 
-def _envelope(result: Result, gate: Mapping[str, Any] | None) -> dict[str, Any]:
+def _envelope(result: Result, gate: Mapping[str, Any] | None, judged: str) -> dict[str, Any]:
     study = result["study"]
     return {
         "format_version": FORMAT_VERSION,
@@ -28,6 +28,9 @@ def _envelope(result: Result, gate: Mapping[str, Any] | None) -> dict[str, Any]:
         "dates": {"first": study.get("first_day"), "last": study.get("last_day")},
         "kind": study["kind"],
         "verdict": verdict(gate["promoted"]) if gate else "not evaluated",
+        "verdict_of": judged,
+        "verdict_close": gate["close"] if gate else None,
+        "verdict_seeds": gate.get("seeds") if gate else None,
         "available": "metrics" in result,
     } | ({"reason": result["lacks"]} if "lacks" in result else {})
 
@@ -37,7 +40,8 @@ def _caveats(result: Result) -> list[str]:
 
 
 def _zero_shot(result: Result) -> Endpoints:
-    envelope, metrics = _envelope(result, result.get("gate")), result.get("metrics", {})
+    envelope = _envelope(result, result.get("gate"), "zero-shot transfer")
+    metrics = result.get("metrics", {})
     rates = metrics.get("countries", {})
     served = {}
     for code, country in countries().items():
@@ -69,10 +73,12 @@ def _classifier(baseline: Result, tail: Result) -> Endpoints:
     promoted = [name for name, entry in challengers.items() if entry["gate"]["promoted"]]
     # Challengers are listed with the one that needs no labels from the country first.
     serving = challengers[promoted[0]] if promoted else baseline.get("metrics", {})
-    gate = next((challengers[name]["gate"] for name in [*promoted, *challengers]), None)
-    envelope = _envelope(baseline, gate) | {
-        "model": f"challenger: {promoted[0]}" if promoted else "baseline"
-    }
+    model = f"challenger: {promoted[0]}" if promoted else "baseline"
+    # When none is promoted, the verdict on all of them is no firmer than the closest.
+    gates = [challengers[name]["gate"] for name in promoted[:1] or challengers]
+    gate = max(gates, key=lambda gate: (gate["promoted"] is not None, gate["close"]), default=None)
+    judged = model if promoted else "the challengers, not the baseline that is served"
+    envelope = _envelope(baseline, gate, judged) | {"model": model}
     served = {
         "info": {
             "features": serving.get("features"),

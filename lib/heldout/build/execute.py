@@ -1,73 +1,78 @@
 """Runs one chapter's notebook through papermill, and keeps only what belongs in a page."""
 
 import logging
-import os
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import nbformat
-from jupyter_client import KernelManager
-from jupyter_client.kernelspec import KernelSpecManager
 from nbformat import NotebookNode
 
+from heldout.build.kernel import Kernel
 from heldout.errors import HeldOutError, Unsupported
 from heldout.report.text import escape
 
 INJECTED = "injected-parameters"
+_KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
 
 def read_notebook(path: Path) -> NotebookNode:
-    return nbformat.read(path, as_version=4)
+    return nbformat.reads(path.read_text("utf-8-sig"), as_version=4)
 
 
-@contextmanager
-def running_kernel(**variables: str) -> Iterator[KernelManager]:
-    """One kernel for a whole build, so that libraries are imported and workers started once."""
-    # Not a kernel named python3 from elsewhere: heldout is installed for this interpreter.
-    kernel = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-    quiet = ["--log-level=CRITICAL", "--HistoryManager.enabled=False"]
-    kernel.start_kernel(env=os.environ | variables, extra_arguments=quiet)
-    try:
-        yield kernel
-    finally:
-        kernel.shutdown_kernel()
+def as_chapter(notebook: NotebookNode, name: str) -> NotebookNode:
+    """A user's notebook as ours are: with a title, ids on its cells and no editor's metadata."""
+    cells = [cell for cell in notebook.cells if INJECTED not in cell.metadata.get("tags", [])]
+    if _heading(notebook) is None:
+        cells.insert(0, nbformat.v4.new_markdown_cell(f"# {escape(name)}"))
+    for number, cell in enumerate(cells):
+        cell.id = f"cell-{number}"
+    return nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": _KERNEL})
 
 
-def execute(source: Path, parameters: dict[str, Any], kernel: KernelManager) -> NotebookNode:
+def _heading(notebook: NotebookNode) -> str | None:
+    """The title, where Quarto looks for it: on the first line of the first Markdown cell."""
+    first = next((cell.source for cell in notebook.cells if cell.cell_type == "markdown"), "")
+    found = re.match(r"\s*(# .+)", first)
+    return found[1] if found else None
+
+
+def execute(
+    notebook: NotebookNode, name: str, parameters: dict[str, Any], kernel: Kernel, setup: str
+) -> NotebookNode:
+    """`setup` is code that runs first, and leaves no trace in the notebook."""
     import papermill
 
     # Papermill's inspector misses some annotations and warns of them. Ours has checked them all.
     logging.getLogger("papermill").setLevel(logging.ERROR)
-    notebook = read_notebook(source)
-    metadata = deepcopy(notebook.metadata)
-    notebook.cells.insert(0, nbformat.v4.new_code_cell("%reset -f", id="reset"))
+    running = deepcopy(notebook)
+    running.cells.insert(0, nbformat.v4.new_code_cell(f"{setup}\n%reset -f", id="setup"))
     try:
-        notebook = papermill.execute_notebook(
-            notebook,
+        done = papermill.execute_notebook(
+            running,
             None,
             parameters,
             progress_bar=False,
             stderr_file=sys.stderr,
             kernel_name="python3",
             language="python",
-            km=kernel,
+            km=kernel.running(),
         )
     except papermill.PapermillExecutionError as error:
         if error.ename == Unsupported.__name__:
             raise Unsupported(error.evalue) from None
         trace = re.sub(r"\x1b\[[\d;]*m", "", "\n".join(error.traceback))
         detail = error.evalue if error.ename == HeldOutError.__name__ else f"\n{trace}"
-        raise HeldOutError(f"The chapter {source.stem} failed: {detail}") from None
-    notebook.update(
-        metadata=metadata, cells=[_without_traces(c) for c in notebook.cells if c.id != "reset"]
-    )
-    renumber(notebook)
-    return notebook
+        raise HeldOutError(f"The chapter {name} failed: {detail}") from None
+    except RuntimeError as error:
+        raise HeldOutError(f"The chapter {name} failed: {error}. Did memory run out?") from None
+    cells = [_without_traces(cell) for cell in done.cells if cell.id != "setup"]
+    done.update(metadata=notebook.metadata, cells=cells)
+    renumber(done)
+    return done
 
 
 def _without_traces(cell: NotebookNode) -> NotebookNode:
@@ -75,24 +80,34 @@ def _without_traces(cell: NotebookNode) -> NotebookNode:
     tags = cell.metadata.get("tags")
     cell.metadata = {"tags": tags} if tags else {}
     if tags and INJECTED in tags:
-        cell.id, cell.source = INJECTED, f"# | include: false\n{cell.source}"
+        cell.id = INJECTED
     if cell.cell_type == "code":
         cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
     return cell
 
 
+def show_parameters(notebook: NotebookNode, parameters: Mapping[str, Any]) -> None:
+    """Rewrite papermill's cell, which the download holds and the page does not."""
+    from papermill.translators import translate_parameters
+
+    for cell in notebook.cells:
+        if cell.id == INJECTED:
+            cell.source = "# | include: false\n" + translate_parameters(None, "python", parameters)
+
+
 def renumber(notebook: NotebookNode) -> None:
     for count, cell in enumerate((c for c in notebook.cells if c.cell_type == "code"), 1):
         cell.execution_count = count
+        for output in cell.outputs:
+            if "execution_count" in output:
+                output.execution_count = count
 
 
-def placeholder(source: Path, reason: str) -> NotebookNode:
+def placeholder(notebook: NotebookNode, reason: str) -> NotebookNode:
     """A page that keeps the chapter's title and says why it has no results."""
-    notebook = read_notebook(source)
-    heading = notebook.cells[0].source.splitlines()[0]
     page = (
-        f'{heading}\n\n<div class="verdict">\n\n**This chapter has no results.** '
+        f'{_heading(notebook)}\n\n<div class="verdict">\n\n**This chapter has no results.** '
         f"{escape(reason)}\n\n</div>"
     )
-    notebook.cells = [nbformat.v4.new_markdown_cell(page, id="placeholder")]
-    return notebook
+    cells = [nbformat.v4.new_markdown_cell(page, id="placeholder")]
+    return nbformat.v4.new_notebook(cells=cells, metadata=notebook.metadata)

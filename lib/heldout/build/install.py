@@ -1,5 +1,6 @@
 """Puts a finished book in its folder, touching only files that a build wrote there."""
 
+import hashlib
 import json
 import shutil
 import tempfile
@@ -9,9 +10,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from heldout.errors import HeldOutError
 from heldout.files import write_whole
+from heldout.paths import cache_folder
 from heldout.sources.discovery import BOOK_MANIFEST
+
+_INCOMING = ".incoming-"
 
 
 def read_manifest(out: Path) -> dict[str, Any]:
@@ -44,12 +50,17 @@ def install(site: Path, out: Path, signatures: dict[str, str], protect: bool = T
     if protect:
         refuse_to_overwrite(out, files)
     out.mkdir(parents=True, exist_ok=True)
-    # The slow copy goes beside the old book. Only quick renames touch the book itself, and they
-    # run in a thread, which an interrupt does not stop half way.
-    with tempfile.TemporaryDirectory(dir=out, prefix=".incoming-") as incoming:
-        shutil.copytree(site, incoming, dirs_exist_ok=True, copy_function=shutil.copyfile)
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(_swap_in, Path(incoming), out, files, signatures).result()
+    lock = hashlib.sha256(bytes(out.resolve())).hexdigest()
+    with FileLock(cache_folder() / "locks" / lock):
+        # No other build is writing here, so these were left by one that was killed.
+        for left in out.glob(f"{_INCOMING}{'[a-z0-9_]' * 8}"):
+            shutil.rmtree(left, ignore_errors=True)
+        # The slow copy goes beside the old book. Only quick renames touch the book itself, and
+        # they run in a thread, which an interrupt does not stop half way.
+        with tempfile.TemporaryDirectory(dir=out, prefix=_INCOMING) as incoming:
+            shutil.copytree(site, incoming, dirs_exist_ok=True, copy_function=shutil.copyfile)
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(_swap_in, Path(incoming), out, files, signatures).result()
 
 
 def _swap_in(incoming: Path, out: Path, files: list[str], signatures: dict[str, str]) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from heldout.build.credits import terms
 from heldout.evaluation.metrics import METRICS
 from heldout.methods.thresholds import DEFAULT
 from heldout.report import text
@@ -11,6 +12,8 @@ from heldout.report.results import FORMAT_VERSION, Result
 def model_card(result: Result) -> str:
     """From the baseline chapter's result."""
     study, loco = result["study"], result["metrics"]["loco"]
+    # Tor's counts are the panel only where the study has no other measurements.
+    trained_on = {*study["sources"]} & {"ooni", "table", "simulator"} or {"tor"}
     lines = [
         f"# Model card: the baseline of {text.escape(study['name'])}",
         "",
@@ -28,6 +31,8 @@ def model_card(result: Result) -> str:
         "",
         "## Skill in countries left out of training",
         "",
+        "Scores are out of 100, and false alarms are days.",
+        "",
         "| Metric | Value | 95% interval |",
         "|---|---|---|",
         *(_card_row(name, estimate) for name, estimate in loco.items()),
@@ -35,11 +40,12 @@ def model_card(result: Result) -> str:
         "## Limits",
         "",
         *(f"- {caveat}" for caveat in result["caveats"]),
-        "- A model or result made from OONI's data (© OONI) is under CC BY-NC-SA 4.0.",
+        *(f"- {sentence}" for sentence in terms(trained_on)),
     ]
     return "\n".join(lines) + "\n"
 
 
 def _card_row(name: str, estimate: dict[str, Any]) -> str:
-    value, low, high = (text.number(estimate[part], 3) for part in ("value", "low", "high"))
+    form = text.count if name == "clean_false_alarms" else text.score
+    value, low, high = (form(estimate[part]) for part in ("value", "low", "high"))
     return f"| {METRICS[name]} | {value} | {low} to {high} |"

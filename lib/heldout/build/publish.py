@@ -10,13 +10,14 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-from heldout.build.book import PUBLISHED_STUDY, SUMMARY, Build
+from heldout.build.book import Build
 from heldout.build.chapters import chapters
 from heldout.build.execute import INJECTED, read_notebook, renumber
 from heldout.build.front_page import front_page
+from heldout.build.rendering import SUMMARY
 from heldout.errors import HeldOutError
 from heldout.files import write_whole
-from heldout.paths import ROOT, committed_results
+from heldout.paths import PUBLISHED_STUDY, ROOT, committed_results
 from heldout.report.results import Result, read_results, write_result
 from heldout.report.text import verdict
 

@@ -10,33 +10,47 @@ from pathlib import Path
 from heldout.errors import HeldOutError
 from heldout.paths import ROOT
 
+OLDEST = (1, 9)
+_ADVICE = (
+    "Install it from https://quarto.org/docs/get-started/, with `pip install quarto-cli`, or "
+    "with `conda install -c conda-forge quarto` in an activated environment. HELDOUT_QUARTO "
+    "names one that is not on PATH."
+)
 _BROKEN_REFERENCE = re.compile(
     r".*Unable to resolve (?:crossref|link target).*|.*citation .* not found.*"
 )
 
 
+def version(quarto: str) -> tuple[int, ...]:
+    """Empty for a program that does not run."""
+    done = subprocess.run([quarto, "--version"], capture_output=True, text=True)
+    found = re.search(r"\d+(\.\d+)+", done.stdout)
+    return tuple(map(int, found[0].split("."))) if found and not done.returncode else ()
+
+
 def find_quarto() -> str:
+    """The first that is new enough."""
     if named := os.environ.get("HELDOUT_QUARTO"):
-        found = shutil.which(named)
+        candidates = [shutil.which(named)]
     else:
         # `make` installs one in .tools; the quarto-cli package puts one beside Python.
-        folders = [os.environ.get("PATH", ""), ROOT / ".tools" / "bin", Path(sys.executable).parent]
-        found = shutil.which("quarto", path=os.pathsep.join(map(str, folders)))
-    advice = (
-        "Install it from https://quarto.org/docs/get-started/, with `pip install quarto-cli`, or "
-        "with `conda install -c conda-forge quarto` in an activated environment. HELDOUT_QUARTO "
-        "names one that is not on PATH."
+        folders = [*os.get_exec_path(), ROOT / ".tools" / "bin", Path(sys.executable).parent]
+        candidates = [shutil.which("quarto", path=folder) for folder in folders]
+    faults = []
+    for quarto in dict.fromkeys(filter(None, candidates)):
+        if (found := version(quarto)) >= OLDEST:
+            return str(Path(quarto).absolute())
+        fault = "is version " + ".".join(map(str, found)) if found else "does not run"
+        faults.append(f"{quarto} {fault}")
+    raise HeldOutError(
+        f"Quarto {OLDEST[0]}.{OLDEST[1]} or newer is needed to build the book, and "
+        f"{' and '.join(faults) or 'none was found'}. {_ADVICE}"
     )
-    if not found:
-        raise HeldOutError(f"Quarto is needed to build the book, and was not found. {advice}")
-    if subprocess.run([found, "--version"], capture_output=True).returncode:
-        raise HeldOutError(f"Quarto at {found} does not run. {advice}")
-    return str(Path(found).absolute())
 
 
-def render(quarto: str, project: Path) -> None:
+def render(quarto: str, project: Path, page: str = ".") -> None:
     done = subprocess.run(
-        [quarto, "render", "--no-execute"],
+        [quarto, "render", page, "--no-execute"],
         cwd=project,
         env=os.environ | {"HELDOUT_PYTHON": sys.executable},
         stdout=subprocess.PIPE,
