@@ -1,7 +1,5 @@
 import os
 import shutil
-from functools import partial
-from http.server import SimpleHTTPRequestHandler
 
 import pytest
 
@@ -10,7 +8,7 @@ from heldout.paths import data_folder
 from heldout.sources.download import is_downloaded
 from heldout.sources.inputs import read_inputs
 from heldout.study import Simulator, Study
-from support import ROOT, heldout, serving
+from support import ROOT, heldout, serving_folder
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -19,8 +17,8 @@ def cold_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HELDOUT_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("HELDOUT_DATA", str(data_folder()))
-        patch.setenv("TQDM_DISABLE", "1")
-        patch.delenv("HELDOUT_SCHEDULER", raising=False)
+        for name in ("HELDOUT_SCHEDULER", "HELDOUT_SITE_URL", "HELDOUT_CODE_URL"):
+            patch.delenv(name, raising=False)
         yield
 
 
@@ -62,14 +60,9 @@ def books(tmp_path_factory):
     return {"ooni-2022": out, "simulated": out / "simulated"}
 
 
-class QuietFiles(SimpleHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture(scope="session")
 def site(books):
-    with serving(partial(QuietFiles, directory=books["ooni-2022"].parent)) as origin:
+    with serving_folder(books["ooni-2022"].parent) as origin:
         yield f"{origin}/sub-path/"
 
 

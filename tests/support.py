@@ -4,7 +4,8 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
-from http.server import ThreadingHTTPServer
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -33,6 +34,15 @@ def serving(handler):
         server.server_close()
 
 
+class _QuietFiles(SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+def serving_folder(folder):
+    return serving(partial(_QuietFiles, directory=folder))
+
+
 def line(day="2022-03-14", category="NEWS", blocked=1, tested=10):
     return f"{blocked},{category},0,0,{tested},{day},{tested - blocked}"
 
@@ -47,3 +57,14 @@ def contents(folder):
     return {
         path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
     }
+
+
+def write_notebook(path, *cells):
+    """A cell that starts with "# " is Markdown, and one that starts with "study" is tagged."""
+    import nbformat.v4 as v4
+
+    made = [(v4.new_markdown_cell if c.startswith("# ") else v4.new_code_cell)(c) for c in cells]
+    for cell in made:
+        if cell.source.startswith("study") and "load(" not in cell.source:
+            cell.metadata.tags = ["parameters"]
+    return write(path, v4.writes(v4.new_notebook(cells=made)))

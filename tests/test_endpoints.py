@@ -53,10 +53,14 @@ def test_the_baseline_is_served_unless_a_challenger_is_promoted():
         "baseline",
         results["baseline"]["metrics"]["latest"]["IR"]["score"],
     )
-    challengers["its earlier labels allowed"]["gate"]["promoted"] = True
+    assert served["verdict"] == "not promoted"
+    assert served["verdict_of"].startswith("the challengers, not the baseline")
+    name = list(challengers)[-1]
+    challengers[name]["gate"]["promoted"] = True
     served = endpoints(results)["v1/classifier/score/IR"]
     assert (served["model"], served["score"], served["verdict"]) == (
-        "challenger: its earlier labels allowed",
+        f"challenger: {name}",
         0.123,
         "promoted",
     )
+    assert served["verdict_of"] == served["model"]

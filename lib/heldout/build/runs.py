@@ -140,7 +140,8 @@ class Runs:
                 )
         except Unsupported as lack:
             tell(f"  {name} has no results: {lack}")
-            return self._leave_empty(name, str(lack))
+            self._leave_empty(name, str(lack))
+            return
         finally:
             if name in self._own:
                 # Whatever it did to its kernel must not reach the next chapter.
