@@ -41,6 +41,7 @@ PLAIN = [
     'if os.path.exists("spoil"):\n    pathlib.Path(study).write_text("spoiled")\n'
     "a_name_in_code = heldout.load(study, changes).panel.rows\n"
     'print(beside.WORD, top)\nos.chdir("mine")\na_name_in_code.head(top)',
+    "import plotly.express\nplotly.express.line(x=[1, 2], y=[3, 4], title='A line')",
 ]
 TOLD = [
     "# Told in prose {#sec-told}\n\nAfter @sec-pooling.",
@@ -114,6 +115,7 @@ def test_a_plain_notebook_gets_a_page_that_needs_no_other_host(home):
     plain = page(home, "notebooks/plain-one.html")
     assert "Top 3" in plain
     assert "<table" in plain
+    assert 'class="chart"' in plain
     assert not re.search('src="https?:|jquery', plain)
 
 

@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
+import plotly.graph_objects as go
 from nbformat import NotebookNode
 
 from heldout.build.kernel import Kernel
 from heldout.errors import HeldOutError, Unsupported
+from heldout.report import theme
 from heldout.report.text import escape
 
 INJECTED = "injected-parameters"
+_PLOTLY = "application/vnd.plotly.v1+json"
 _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
 
@@ -84,6 +87,18 @@ def _without_traces(cell: NotebookNode) -> NotebookNode:
     if cell.cell_type == "code":
         cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
     return cell
+
+
+def draw_figures(notebook: NotebookNode, kind: str) -> None:
+    """Quarto cannot show a plotly figure as plotly leaves it in a user's notebook."""
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    for number, forms in enumerate(output.get("data", {}) for output in outputs):
+        if _PLOTLY in forms and "text/markdown" not in forms:
+            figure = go.Figure(forms[_PLOTLY], skip_invalid=True)
+            alt = figure.layout.title.text or "A figure"
+            chart = theme.chart(theme.specification(figure, kind), f"figure-{number}", alt)
+            forms["text/markdown"] = f"```{{=html}}\n{chart}\n```\n"
+            forms.pop("text/html", None)
 
 
 def show_parameters(notebook: NotebookNode, parameters: Mapping[str, Any]) -> None:

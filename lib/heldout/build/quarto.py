@@ -35,7 +35,7 @@ def find_quarto() -> str:
     else:
         # `make` installs one in .tools; the quarto-cli package puts one beside Python.
         folders = [*os.get_exec_path(), ROOT / ".tools" / "bin", Path(sys.executable).parent]
-        candidates = [shutil.which("quarto", path=folder) for folder in folders]
+        candidates = [shutil.which("quarto", path=str(folder)) for folder in folders]
     faults = []
     for quarto in dict.fromkeys(filter(None, candidates)):
         if (found := version(quarto)) >= OLDEST:

@@ -90,6 +90,9 @@ def _render_apart(quarto: str, project: Path, last: Path, pages: list[str]) -> b
     for page, copy in copies.items():
         figures = Path(page).with_name(f"{Path(page).stem}_files")
         shutil.rmtree(last / SITE / figures, ignore_errors=True)
+        if page != "index.qmd":
+            # Quarto fills the gap with a redirect.
+            (copy / SITE / "index.html").unlink(missing_ok=True)
         shutil.copytree(copy / SITE, last / SITE, dirs_exist_ok=True)
     for folder in (SITE, ".quarto"):
         shutil.move(last / folder, project / folder)

@@ -11,7 +11,14 @@ import nbformat
 from nbformat import NotebookNode
 
 from heldout.build.chapters import Book, check_parameters
-from heldout.build.execute import as_chapter, execute, placeholder, read_notebook, show_parameters
+from heldout.build.execute import (
+    as_chapter,
+    draw_figures,
+    execute,
+    placeholder,
+    read_notebook,
+    show_parameters,
+)
 from heldout.build.install import read_manifest
 from heldout.build.kernel import Kernel
 from heldout.build.progress import tell, timed
@@ -149,6 +156,7 @@ class Runs:
         result = self._collect(name, notebook, before)
         used = changes_to([name, *result.get("borrowed_params", {})], self._changes)
         show_parameters(notebook, self._parameters(name, used))
+        draw_figures(notebook, self._study.kind)
         self._write(name, notebook)
 
     def _parameters(self, name: str, changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -177,6 +185,7 @@ class Runs:
     def _collect(self, name: str, notebook: NotebookNode, before: Mapping[str, int]) -> Result:
         """The result that the notebook stored, under the name of its file whatever it is called."""
         file = self._book[name].name
+        result: Result
         written = [called for called, time in self._stored().items() if before.get(called) != time]
         if clashes := [called for called in written if called in before]:
             raise HeldOutError(f"{file} stores its result as {clashes[0]}, which is taken.")

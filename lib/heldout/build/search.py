@@ -11,7 +11,7 @@ from heldout.countries import country_name, spellings
 
 Entry = dict[str, str]
 _NOT_PROSE = (
-    "script, style, svg, h1, .code-fold, .sourceCode, .command, #rerun-this-chapter, "
+    "script, style, svg, header, h1, .code-fold, .sourceCode, .command, #rerun-this-chapter, "
     ".banner, .simulated-mark, .cite, .csv, .chart, .tiles, .finder, #refs[style]"
 )
 
