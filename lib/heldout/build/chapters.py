@@ -68,14 +68,19 @@ def check_parameters(
 ) -> dict[str, Any]:
     book = book or chapters()
     if chapter not in book:
-        raise HeldOutError(f"No chapter is named {chapter!r}. There are: {', '.join(book)}.")
+        raise HeldOutError(
+            f"No chapter is named {chapter!r}. There are: {', '.join(book)}. "
+            "--chapter adds one of your own."
+        )
     return validate(declared_in(book[chapter]), given)
 
 
 def open_study(source: str, changes: Mapping[str, Any], book: Book | None = None) -> Study:
+    """Without a `book`, a chapter that is not ours may be one of the user's, and is let be."""
     study = load_study(source, dict(changes))
     for chapter, given in study.chapters.items():
-        check_parameters(chapter, given, book)
+        if book or chapter in chapters():
+            check_parameters(chapter, given, book)
     return study
 
 
