@@ -7,8 +7,8 @@ from heldout.study import Simulator, Study
 
 # The world in which pretraining can matter, and what the ssl chapter changes to run there.
 SSL_WORLD: dict[str, dict[str, int]] = {
-    "sizes": {"days": 240, "rows": 30_000, "labelled": 2000, "positives": 1000},
-    "params": {"rows_per_label": 250},
+    "sizes": {"days": 120, "rows": 15_000, "labelled": 2000, "positives": 1000},
+    "params": {"rows_per_label": 150},
 }
 
 

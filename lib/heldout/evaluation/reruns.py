@@ -40,7 +40,7 @@ def rerun_pooling(
 def rerun_ssl(
     data: LoadedStudy, params: Params, groups: int, seeds: Sequence[int], rival: str = "trees"
 ) -> Gate:
-    """The `rival` is "trees", or "scratch" for the same network without pretraining."""
+    """The recipe against "trees", or the network with nothing frozen against one from "scratch"."""
     panel, ours, theirs = data.panel.require_verdict(), {}, {}
     recipe = Network(**{name: params[name] for name in ("pretrain_epochs", "pretrain_groups")})
     tests = {
@@ -49,7 +49,7 @@ def rerun_ssl(
     }
     for test, dealt in tests.items():
         scarce = splits.with_scarce_labels(panel, dealt, params["rows_per_label"], seeds)
-        network = replace(recipe, epochs=params[f"{test}_epochs"])
+        network = replace(recipe, epochs=params[f"{test}_epochs"], freeze=rival == "trees")
         other = Booster.of(data.settings) if rival == "trees" else network.from_scratch()
         ours[test] = evaluate(data, network, scarce)
         theirs[test] = evaluate(data, other, scarce, panel.own_features)

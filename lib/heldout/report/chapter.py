@@ -26,6 +26,11 @@ from heldout.report.results import Result, as_json
 from heldout.sources.studies import load_study
 
 __all__ = ["Chapter", "say"]
+_SHOWN_AS: dict[str, Any] = {
+    "points": tables.gain,
+    "percent": tables.percent,
+    "count": tables.count,
+}
 
 
 class Chapter:
@@ -142,7 +147,9 @@ class Chapter:
         self.record(control=gates)
         rows = {
             world: {
-                gate.conditions[0].name: tables.gain(gate.conditions[0].value),
+                gate.conditions[0].name: _SHOWN_AS[gate.conditions[0].unit](
+                    gate.conditions[0].value
+                ),
                 "Verdict": text.verdict(gate.promoted, gate.close),
                 "Seeds that pass": "{passed} of {tried}".format(**gate.seeds),
             }
