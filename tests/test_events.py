@@ -241,7 +241,7 @@ def test_the_cases_and_the_record_agree_with_the_tally(trial):
     reading = Detector().read(trial.signal)
     cases, tally = Cases(trial, reading, 1), trial.at_budget(reading.scores, 1)
     found, odd = cases.clearest(full=True), cases.unexplained()
-    assert found.what == "full shutdown"
+    assert found.what == "a full shutdown"
     assert -1 <= (found.alarm - found.start).days <= 2
     assert cases.missed().alarm is None
 

@@ -19,7 +19,7 @@ THRESHOLDS = {
     "tor": (7.88, 5.21, 4.12, 3.39, 2.79, 2.24, 1.66, 1.24),
     "ooni": (10.11, 8.04, 6.52, 5.19, 4.34, 3.47, 2.64, 2.09),
 }
-# From this many expected alarms on, a file says enough about its own noise to be held to the budget.
+# With this many alarms to spend, a file is large enough to be held to the budget.
 _ENOUGH_ALARMS = 30
 
 
@@ -63,7 +63,7 @@ def alerts(
 
 
 def threshold_for(signal: Signal, per_year: float) -> float:
-    """Fixed beforehand, since a quantile of a file's own scores would force alarms on a calm one."""
+    """Fixed beforehand: a quantile of a file's own scores would force alarms on a calm one."""
     known = THRESHOLDS.get(signal.name, THRESHOLDS["ooni"])
     return float(np.interp(np.log(per_year), np.log(BUDGETS), known))
 

@@ -11,7 +11,7 @@ from heldout.methods.changes import Reading
 from heldout.panel.labels import incident_days
 from heldout.report import figures
 
-EXTENTS = {"full": "full shutdown", "service": "service block", "throttling": "slowdown"}
+EXTENTS = {"full": "a full shutdown", "service": "a service block", "throttling": "a slowdown"}
 _DAYS_SHOWN = 45
 
 
@@ -47,7 +47,7 @@ class Cases:
         return self._event(events.sort_values("highest", kind="stable"))
 
     def missed(self) -> Case | None:
-        """The best-measured event that stays below the threshold; a full shutdown if there is one."""
+        """The best-measured event below the threshold; a full shutdown if there is one."""
         events = self._events[self._events["highest"] < self._threshold]
         events = events.assign(full=events["extent"] == "full")
         return self._event(events.sort_values(["full", "usual"]))
@@ -57,14 +57,16 @@ class Cases:
         trial = self._trial
         listed = incident_days(trial.inputs.incidents, trial.signal.grid) | trial.near_event
         scores = np.where(self._raised & ~listed, self._reading.scores, 0)
-        row, day = np.unravel_index(scores.argmax(), scores.shape)
+        row, day = divmod(int(scores.argmax()), scores.shape[1])
         return self._case(row, day, np.array([day]), "") if scores.any() else None
 
     def _event(self, ranked: pd.DataFrame) -> Case | None:
         if not len(ranked):
             return None
         event, window = ranked.iloc[-1], self._trial.windows[1][ranked.index[-1]]
-        return self._case(event["row"], event["day"], window, EXTENTS.get(event["extent"], "event"))
+        return self._case(
+            event["row"], event["day"], window, EXTENTS.get(event["extent"], "an event")
+        )
 
     def _case(self, row: int, day: int, window: np.ndarray, what: str) -> Case:
         signal, scores = self._reading.signal, self._reading.scores
@@ -75,7 +77,7 @@ class Cases:
         figure = figures.timeline(
             pd.Series(scores[row], dates)[shown].round(1),
             dates[shown][self._raised[row, shown]],
-            {dates[day]: f"Recorded {what}"} if what else (),
+            {dates[day]: f"Listed: {what}"} if what else (),
             round(self._threshold, 1),
             "How unusual the day is",
         )

@@ -90,7 +90,7 @@ def among(events: pd.DataFrame, cases: Sequence[str]) -> pd.Series:
 
 def _against(name: str, pairs: Pairs, tests: Trials) -> str:
     with_it, without = (text.count(tally.found) for tally in pairs[name])
-    return f"{with_it} events with it and {without} without in {tests[name].signal.title}"
+    return f"{with_it} events with it and {without} without, in {tests[name].signal.title}"
 
 
 def _outcome(pairs: Pairs) -> str:
@@ -117,7 +117,7 @@ def headline(idea: str, pairs: Pairs, tests: Trials) -> str:
     if not pairs:
         return ""
     each = "; ".join(_against(name, pairs, tests) for name in pairs)
-    return f"On listed shutdowns and blocks, {idea} {_outcome(pairs)}: {each}."
+    return f"At finding shutdowns and blocks, {idea} {_outcome(pairs)}: {each}."
 
 
 def gains_figure(gains: Mapping[str, Mapping[str, Estimate]], tests: Trials) -> go.Figure:

@@ -23,7 +23,7 @@ def alarm_record(
         raised = Alarms(scores, signal.monitored).at(threshold)
         alarms = readings[name].describe(raised)
         alarms["score"] = alarms["score"].round(1)
-        alarms["matched"] = np.where(trial.covered, trial.near_event, None)[raised]
+        alarms["matched"] = np.where(trial.covered, trial.near_event, np.array(None))[raised]
         weekly = pd.DataFrame(scores.T).groupby(np.arange(signal.grid.days) // 7).max().round(1)
         for row in np.flatnonzero(signal.monitored.any(axis=1)):
             code, days = signal.grid.countries[row], signal.dates[signal.monitored[row]]
