@@ -5,13 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.svm import LinearSVC
 
 from heldout.evaluation import splits
 from heldout.evaluation.budget import LabelBudget
 from heldout.evaluation.challenger import Challenger
 from heldout.evaluation.classify import cross_predict, predict_yesterday
+from heldout.evaluation.own_features import predict_with
 from heldout.evaluation.pooling import pooling_folds
 from heldout.evaluation.ssl import run_networks
+from heldout.methods.any_classifier import AnyClassifier
 from heldout.methods.boosting import Booster
 from heldout.methods.network import Network
 from heldout.methods.pooling import Pooling
@@ -24,9 +27,9 @@ loco = splits.leave_one_country_out
 
 
 def pooled(method):
-    return lambda panel, _: pooling_folds(panel, MODEL, loco(panel), 3, 0).nested(
+    return lambda panel, _: pooling_folds(panel, MODEL, loco(panel), 3, [0]).nested(
         method, [0, 4, 20, 60]
-    )
+    )[0]
 
 
 def network(recipe):
@@ -53,12 +56,27 @@ def with_budget(use):
     return predict
 
 
+def made_of_labels(days):
+    """Each way of leaking at once: its own label, the day's mean, and a column made from them."""
+    return pd.DataFrame(
+        {
+            "own": days.groupby("country")["label"].transform(lambda y: y.rolling(3, 1).mean()),
+            "world": days.groupby("date")["label"].transform("mean"),
+            "near": days.groupby("date")["neighbour_positive_days_7d"].transform("mean"),
+        }
+    )
+
+
 BLIND = {
     "baseline": lambda panel, _: cross_predict(panel, MODEL, loco(panel)),
     "exact baseline": lambda panel, _: cross_predict(
         panel, Booster("exact", trees=5), splits.country_groups(panel, 3, 0)
     ),
     "rate alone": lambda panel, _: cross_predict(panel, SingleCut(), loco(panel), ["block_rate"]),
+    "a user's model": lambda panel, _: cross_predict(
+        panel, AnyClassifier(LinearSVC(), imputes=True), loco(panel)
+    ),
+    "a user's features": lambda panel, _: predict_with(panel, made_of_labels, MODEL, loco(panel)),
     "pooling": pooled(Pooling()),
     "leak-free V1": pooled(Pooling("expected_positives")),
     "leak-free V2": pooled(Pooling("expected_positives", lift_only=True)),
@@ -72,9 +90,7 @@ BLIND = {
 WITH_EARLIER_LABELS = {
     "predict yesterday": lambda panel, _: predict_yesterday(panel),
     "challenger": challenger(Challenger(history=True, categories=True, own_labels=True)),
-    "challenger, expected F1": challenger(
-        Challenger(expected_f1=True, own_labels=True, own_evidence=True)
-    ),
+    "challenger, expected F1": challenger(Challenger(expected_f1=True, own_labels=True)),
     "retraining on a budget": with_budget("retrain"),
     "a threshold on a budget": with_budget("threshold"),
 }
@@ -102,7 +118,7 @@ def test_a_countrys_labels_reach_the_others_but_not_itself(panel, inputs, method
 )
 def test_oracles_are_marked_and_do_break_it(panel, inputs, method):
     def at_60(version, _):
-        return pooling_folds(version, MODEL, loco(version), 3, 0).at(method, 60)
+        return pooling_folds(version, MODEL, loco(version), 3, [0]).at(method, 60)[0]
 
     before, after = before_and_after(at_60, panel, inputs, panel.rows["country"] == COUNTRY)
     own = before["country"] == COUNTRY

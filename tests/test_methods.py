@@ -24,21 +24,54 @@ def test_the_blend_by_hand():
 def test_the_prior_is_the_fold_models_mean_in_the_rest_of_the_region(panel):
     model, features = Booster(trees=10), panel.own_features
     split = splits.leave_one_country_out(panel)
-    folds = pooling_folds(panel, model, split, 3, 0, features)
+    folds = pooling_folds(panel, model, split, 3, [0], features)
     pd.testing.assert_series_equal(
-        folds.at(Pooling(), 0)["score"], cross_predict(panel, model, split, features)["score"]
+        folds.at(Pooling(), 0)[0]["score"], cross_predict(panel, model, split, features)["score"]
     )
     region, x = (
         panel.rows["country"].map(lambda code: countries()[code].subregion),
         panel.design(features).x,
     )
-    for code, rows in folds.outer.groupby("country"):
+    for code, rows in folds.baseline[0].groupby("country"):
         train = panel.labelled & (panel.rows["country"] != code).to_numpy()
         near = train & (region == countries()[code].subregion).to_numpy()
         fitted = model.fit(x[train], panel.labels[train].astype(int))
         assert rows["prior"].iloc[0] == pytest.approx(
             fitted.predict_proba(x[near if near.any() else train])[:, 1].mean()
         )
+
+
+def test_k_is_the_one_with_the_best_mean_f1_in_the_other_groups(panel):
+    model, features, grid = Booster(trees=10), panel.own_features, [0, 4, 20, 60, 240]
+    folds = pooling_folds(panel, model, splits.leave_one_country_out(panel), 3, [5, 6], features)
+    for seed, chosen in zip([5, 6], folds.nested(Pooling(), grid), strict=True):
+        groups = splits.country_groups(panel, 3, seed)
+        for (group,) in groups.folds:
+            # The other two groups score each other, with this one's labels gone altogether.
+            blind = panel.relabelled(np.where(groups.part == group, np.nan, panel.labels))
+            others = pooling_folds(
+                blind, model, splits.Split.of(blind, groups.part), 3, [0], features
+            )
+            mean_f1 = [
+                np.mean(
+                    [
+                        f1_score(days["label"], days["flag"])
+                        for _, days in others.at(Pooling(), k)[0].groupby("country")
+                        if days["label"].any()
+                    ]
+                )
+                for k in grid
+            ]
+            assert set(chosen["k"][groups.part[chosen.index] == group]) == {
+                grid[np.argmax(mean_f1)]
+            }
+
+
+def test_time_is_cut_by_labelled_days_however_far_apart_they_lie():
+    days = pd.DatetimeIndex([*pd.date_range("2019-01-01", periods=6), "2022-01-01", "2022-01-02"])
+    rows = pd.DataFrame({"country": list("AB") * 4, "date": days, "label": [0.0, 1] * 4})
+    cuts = [splits.cut_date(Panel(rows, rows[["label"]]), share) for share in (0.5, 0.75)]
+    assert cuts == [days[4], days[6]]
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import spearmanr
+from scipy.stats import binom, binomtest, spearmanr
 from sklearn import metrics
 
 from heldout.evaluation.bootstrap import Bootstrap, Estimate
-from heldout.evaluation.gates import Condition, Gate, challenger_gate, pooling_gate
+from heldout.evaluation.metrics import f1_interval
 from heldout.evaluation.noise import FixedClassifier
 from heldout.evaluation.scores import Scores
 from heldout.report import text
@@ -32,6 +32,7 @@ def by_scikit_learn(parts):
     ]
     return {
         "mean_f1": np.mean(f1),
+        "clean_false_alarms": sum(p["flag"].sum() for p in parts if not p["label"].any()),
         "median_f1": np.median(f1),
         "pooled_f1": metrics.f1_score(y, rows["flag"]),
         "auc": metrics.roc_auc_score(y, score),
@@ -77,8 +78,8 @@ def test_differences_are_paired():
     [
         ([0.03, 0.01, 0.05], "a gain of 3.0"),
         ([-0.03, -0.01, -0.05], "a loss of 3.0"),
-        ([0.03, -0.01, 0.05], "an inconclusive change of +3.0"),
-        ([0.03, 0.03, 0.03], "an inconclusive change"),
+        ([0.03, -0.01, 0.05], "no clear change (+3.0"),
+        ([0.03, 0.03, 0.03], "no clear change"),
         ([np.nan] * 3, "no change that can be measured"),
     ],
 )
@@ -86,35 +87,37 @@ def test_words_follow_the_interval(samples, wording):
     assert text.change(Estimate(np.array(samples))).startswith(wording)
 
 
-def test_a_gate_needs_every_condition_and_no_oracle():
-    firm = Condition("firm", Estimate(np.ones(5)), 1)
-    shaky = Condition("shaky", Estimate(np.array([1, 1, 1, 1, 0.0])), 1)
-    unknown = Condition("unknown", Estimate(np.full(5, np.nan)), 0)
-    gates = [Gate([firm]), Gate([firm, shaky]), Gate([firm, unknown]), Gate([firm], oracle=True)]
-    assert [(g.promoted, g.support, g.close) for g in gates] == [
-        (True, 1, False),
-        (True, 0.75, True),
-        (False, 1, False),
-        (False, 1, False),
-    ]
-
-
-def test_gates_say_yes_to_a_perfect_model_and_no_to_the_baseline_itself():
-    rows, bootstrap = random_predictions(0), Bootstrap(COUNTRIES, 0)
-    baseline, perfect = (
-        Scores(rows, bootstrap),
-        Scores(rows.assign(flag=rows["label"] == 1), bootstrap),
+@pytest.mark.parametrize("counts", [(3, 1, 2), (0, 4, 1), (40, 25, 9), (5, 0, 0)])
+def test_the_f1_interval_is_wilsons_on_the_days_flagged_or_positive(counts):
+    shares = binomtest(counts[0], sum(counts)).proportion_ci(0.95, "wilson")
+    assert np.array(f1_interval(*counts)) == pytest.approx(
+        [2 * share / (1 + share) for share in shares], abs=1e-4
     )
-    # A has no positive and Z no row, so the share is of the two that can be scored.
-    tails = {"named": ["A", "C", "D", "Z"], "positive-poor": []}
-    for model, passes in ((perfect, True), (baseline, False)):
-        pooling = pooling_gate(model, baseline, tails, 0.039, 0.03, 0.625, 0.02)
-        assert (pooling.promoted, pooling.conditions[1].value.value) == (passes, passes)
-        assert (
-            challenger_gate(model, baseline, baseline, tails, 0.1, 0.03, 0.625, 0.97).promoted
-            == passes
-        )
-    assert not challenger_gate(perfect, baseline, perfect, tails, 0.1, 0.03, 0.625, 0.97).promoted
+    assert np.isnan(f1_interval(0, 3, 0)).all()
+
+
+def test_an_estimate_is_the_mean_over_seeds_and_its_interval_resamples_them():
+    bootstrap = Bootstrap(COUNTRIES, 0, draws=4000)
+    # Every country agrees within a seed, so only the seeds can give the interval a width.
+    levels = [0.0, 0, 0, 1]
+    mean = bootstrap.over_seeds(bootstrap.mean(pd.Series(level, COUNTRIES)) for level in levels)
+    assert (mean.value, list(mean.by_seed)) == (0.25, levels)
+    assert mean.interval == tuple(binom.ppf([0.025, 0.975], 4, 0.25) / 4)
+
+
+def test_seeds_are_paired_too():
+    bootstrap, runs = Bootstrap(COUNTRIES, 0), [random_predictions(0)] * 3
+    runs = [
+        rows.assign(flag=rows["score"] >= cut)
+        for rows, cut in zip(runs, (0.3, 0.5, 0.7), strict=True)
+    ]
+    one, other = Scores(runs, bootstrap), Scores(runs, bootstrap)
+    assert (one.mean_f1 - other.mean_f1).interval == (0, 0)
+    assert one.mean_f1.value == pytest.approx(np.mean([by_country_f1(rows) for rows in runs]))
+
+
+def by_country_f1(rows):
+    return by_scikit_learn([days for _, days in rows.groupby("country")])["mean_f1"]
 
 
 def test_the_noise_floor_of_two_positives():

@@ -2,10 +2,12 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
+from copy import deepcopy
+from functools import reduce
+from operator import getitem
 
 import nbformat
 import papermill
@@ -22,8 +24,10 @@ from heldout.sources.download import is_downloaded
 from support import ROOT
 
 COMMITTED = read_results(committed_results("ooni-2022"))
-# Cells with this tag show the network's numbers, which differ between processors.
-VARIES = "nbval-ignore-output"
+# Far below any effect that the book states. Signs, verdicts and words must match exactly.
+TOLERANCE = 1e-3
+UNCOMPARED = ("/versions", "/outputs_sha256")
+FINDINGS = ("pooling", "zero_shot", "ssl")
 
 
 def nbval(path, **variables):
@@ -80,7 +84,7 @@ def test_nbval_fails_on_a_notebook_without_outputs(tmp_path, keep_counts):
 def test_a_page_and_its_result_come_from_one_run(chapter):
     notebook = read_notebook(chapters()[chapter])
     assert outputs_digest(notebook) == COMMITTED[chapter]["outputs_sha256"], "run `make publish`"
-    assert chapter in ("ssl", "labels") or VARIES not in nbformat.writes(notebook)
+    assert "nbval-" not in nbformat.writes(notebook), "every output is compared"
 
 
 def leaves(value, path=""):
@@ -91,32 +95,59 @@ def leaves(value, path=""):
         yield path, value
 
 
-def tolerance(chapter, path):
-    """How far a number may move on another processor; None where only a summary is compared."""
-    if path.startswith(("/versions", "/outputs_sha256")) or chapter == "claims":
-        return None  # claims quotes the others; nbval checks it against their committed results
-    if chapter == "labels" and path.startswith("/tables/thresholds"):
-        return 0.03
-    if chapter != "ssl" or not re.match("/(metrics|gate|finding|effects|tables|answer)", path):
-        return 1e-3
-    if re.search("^/(tables|answer|metrics/countries)|/(sign|support|close|key_text)$", path):
-        return None
-    # Other kernels act like another seed, which scores that count each country once feel most.
-    if "median" in path or re.match("/gate/(conditions|as_published)/1", path):
-        return 0.15 if path.endswith(("/low", "/high")) else 0.1
-    return 0.08 if re.search("mean_f1|^/effects|control", path) else 0.03
+def differences(fresh, committed):
+    ours, theirs = (
+        {path: value for path, value in leaves(result) if not path.startswith(UNCOMPARED)}
+        for result in (fresh, committed)
+    )
+    return [
+        path
+        for path in sorted({*ours, *theirs})
+        if ours.get(path, "missing") != pytest.approx(theirs.get(path), abs=TOLERANCE)
+    ]
 
 
 @pytest.mark.parametrize("chapter", chapters())
 def test_committed_results_match_a_fresh_run(chapter, real_data, books):
-    fresh, committed = (
-        {path: value for path, value in leaves(result) if tolerance(chapter, path) is not None}
-        for result in (read_results(books["ooni-2022"] / "results")[chapter], COMMITTED[chapter])
-    )
-    assert fresh == {
-        path: pytest.approx(value, abs=tolerance(chapter, path))
-        for path, value in committed.items()
-    }
+    fresh = read_results(books["ooni-2022"] / "results")[chapter]
+    assert differences(fresh, COMMITTED[chapter]) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "alter"),
+    [
+        ("metrics/steps/pretraining/sign", lambda sign: 1 - abs(sign)),
+        ("metrics/steps/pretraining/value", lambda value: value + 0.002),
+        ("gate/promoted", lambda promoted: not promoted),
+        ("gate/close", lambda close: not close),
+        ("gate/seeds/passed", lambda passed: passed + 1),
+        ("answer", lambda words: words.replace("not promoted", "promoted") + "."),
+    ],
+)
+def test_that_comparison_sees_a_changed_sign_or_verdict(path, alter):
+    altered = deepcopy(COMMITTED["ssl"])
+    *parents, key = path.split("/")
+    holder = reduce(getitem, parents, altered)
+    holder[key] = alter(holder[key])
+    assert differences(altered, COMMITTED["ssl"]) == [f"/{path}"]
+
+
+def test_a_verdict_that_flips_between_seeds_is_never_shown_as_firm(books):
+    for results in (COMMITTED, read_results(books["simulated"] / "results")):
+        for result in results.values():
+            seeds = result.get("gate", {}).get("seeds", {"tried": 0, "passed": 0})
+            if 0 < seeds["passed"] < seeds["tried"]:
+                assert "but close" in result["answer"]
+                assert "{passed} of {tried} seeds".format(**seeds) in result["answer"]
+        assert [results[name]["gate"]["seeds"]["tried"] for name in FINDINGS] == [10, 10, 5]
+
+
+@pytest.mark.parametrize("chapter", FINDINGS)
+def test_each_gate_can_pass(chapter, books):
+    metrics = read_results(books["simulated"] / "results")[chapter]["metrics"]
+    for control in (gates for name, gates in metrics.items() if name.startswith("control")):
+        assert [gate["promoted"] for gate in control.values()] == [True, False]
+    assert "control" in metrics
 
 
 def test_written_conclusions_match_their_results():
@@ -141,8 +172,8 @@ def test_arithmetic_on_the_published_tables(books):
         claims["metrics"]["firmness"].items()
         >= {"spare_countries": 0, "covered": 11, "constant_gainers": 15}.items()
     )
-    agrees = [row[-1] == "agrees" for row in claims["tables"]["own_tables"]["data"]]
-    assert agrees == [False, False, False, True, True, False, False, True, True, False]
+    agrees = [row[1] == "agrees" for row in claims["tables"]["own_tables"]["data"]]
+    assert agrees == [False, True, False, False, True, True, False, False, False, True]
 
 
 def test_every_figure_shows_in_jupyterlab():
