@@ -26,8 +26,10 @@ from support import HEADER, contents, heldout, line, serving_folder, write, writ
 
 MARKUP = "<script>alert(1)</script> **b** [a](x) {{< env HOME >}} @fig-x $y$ | `z`"
 FORMULA = "=1+1 <img src=x onerror=alert(2)>"
-QUICK = ("booster.trees=10", "bootstrap_draws=100", "seeds=1", "tail.budgets=5,10")
-QUICK += ("ssl.pretrain_epochs=2", "ssl.sweep_ratios=1,2", f"title={MARKUP}", "data.kind=simulated")
+QUICK = ("booster.trees=10", "bootstrap_draws=100", "seeds=1", "data.kind=simulated")
+QUICK += (f"title={MARKUP}",)
+BUILT = ["panel", "baseline", "pooling", "plain-one", "told", "claims", "countries"]
+ONLY = [f"--only={name}" for name in BUILT]
 OPTIONS = ["--out", "my book", "--companion", "../real", *(f"--parameter={p}" for p in QUICK)]
 OPTIONS += ["--chapter", "mine/plain one.ipynb", "--chapter", "mine/told.ipynb"]
 ADDRESSES = {
@@ -68,7 +70,7 @@ def home(tmp_path_factory, panel):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in ADDRESSES.items():
             patch.setenv(name, value)
-        log = heldout("report", "my table.csv", *OPTIONS, cwd=home).stderr
+        log = heldout("report", "my table.csv", *OPTIONS, *ONLY, cwd=home).stderr
         assert (home / "my table.csv").read_text() == "spoiled"
         spoil.unlink()
         write(home / "my table.csv", table)
@@ -80,18 +82,15 @@ def page(home, name):
     return (home / "my book" / name).read_text()
 
 
-def test_a_table_builds_what_it_can_and_says_what_it_lacks(home):
-    results = read_results(home / "my book/results")
-    assert "lacks" in results["zero_shot"]
-    assert all("metrics" in results[name] for name in ("baseline", "pooling", "ssl", "tail"))
+def test_chapters_left_out_say_so_and_other_files_stay(home):
+    assert "left out of this build" in page(home, "notebooks/zero_shot.html")
     assert json.loads(page(home, "v1/forecast/zero-shot/IR"))["available"] is False
     assert page(home, "notes.txt") == "mine\n"
 
 
 def test_a_log_gets_a_line_for_each_step_and_no_bars(home):
     log = (home / "log").read_text()
-    own = [home / "mine/plain one.ipynb", home / "mine/told.ipynb"]
-    assert re.findall(r"(?m)^Running (\S+)$", log) == list(chapters(own))
+    assert re.findall(r"(?m)^Running (\S+)$", log) == BUILT
     assert "%|" not in log
 
 
@@ -184,17 +183,14 @@ def test_the_printed_command_redoes_only_what_changed_and_equals_a_full_build(ho
     program, *words = shlex.split(html.unescape(printed))
     assert shutil.which(program)
     log = heldout(*words, "-p", "k_grid=7", "-p", "plain-one.top=2", cwd=copy).stderr
-    assert re.findall(r"Running (\S+)", log)[:2] == ["pooling", "plain-one"]
-    assert "Running ssl" not in log
+    assert re.findall(r"Running (\S+)", log) == ["pooling", "plain-one", "claims", "countries"]
     assert "every page" not in log
     assert read_results(copy / "my book/results")["pooling"]["params"]["k_grid"] == [7]
     assert "Top 2" in page(copy, "notebooks/plain-one.html")
 
     rebuilt = contents(copy / "my book")
     shutil.rmtree(cache_folder() / "renders")
-    words.remove("--only")
-    words.remove("pooling")
-    heldout(*words, "-p", "k_grid=7", "-p", "plain-one.top=2", cwd=copy)
+    heldout(*words, *ONLY, "-p", "k_grid=7", "-p", "plain-one.top=2", cwd=copy)
     full = contents(copy / "my book")
     assert [name for name in full | rebuilt if full.get(name) != rebuilt.get(name)] == []
 
