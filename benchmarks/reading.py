@@ -27,7 +27,9 @@ files = sorted(pathlib.Path(sys.argv[1]).iterdir())
 rows = pd.concat(pd.read_csv(file, keep_default_na=False) for file in files)
 print(len(rows.groupby(["probe_cc", "measurement_start_day"]).sum(numeric_only=True)))
 """
-_CATEGORIES = sorted([*Rule().categories, *(f"CAT{letter}" for letter in "ABCDEFGHIJKLMNOPQRSTUVWXYZ")])
+_CATEGORIES = sorted(
+    [*Rule().categories, *(f"CAT{letter}" for letter in "ABCDEFGHIJKLMNOPQRSTUVWXYZ")]
+)
 
 
 def write_years(folder: Path, places: int, days: int, one_file: bool) -> int:
@@ -71,7 +73,10 @@ def rows(slow: bool) -> Iterator[Row]:
             sizes = [file.stat().st_size for file in folder.iterdir()]
             ours, our_peak, report = _measure("-m", "heldout", "check", folder, "--json")
             theirs, their_peak, groups = _measure("-c", _PANDAS, folder)
-        assert int(groups) == written == json.loads(report)["rows"] and not json.loads(report)["dropped"]
+        assert (
+            int(groups) == written == json.loads(report)["rows"]
+            and not json.loads(report)["dropped"]
+        )
         yield Row(
             f"`heldout check`, {sum(sizes) / 1e6:.0f} MB in {'one file' if one_file else f'{len(sizes)} files'}",
             "pandas `read_csv` and `groupby`",

@@ -8,6 +8,9 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from heldout.commands.check import check
+from heldout.sources.studies import load_study
+
 ROOT = Path(__file__).parents[1]
 HEADER = (
     "anomaly_count,category_code,confirmed_count,failure_count,measurement_count,"
@@ -41,6 +44,11 @@ class _QuietFiles(SimpleHTTPRequestHandler):
 
 def serving_folder(folder):
     return serving(partial(_QuietFiles, directory=folder))
+
+
+def checked(source, **data):
+    """What `heldout check` reports, with these changes to the [data] section."""
+    return check(load_study(source, {f"data.{name}": value for name, value in data.items()}))
 
 
 def line(day="2022-03-14", category="NEWS", blocked=1, tested=10):

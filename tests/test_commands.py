@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,9 @@ import pytest
 
 from benchmarks.exports import write_exports
 from heldout.commands.classifier import MODEL_FILE, StoredClassifier
+from heldout.commands.scoring import find_baseline, score_days
 from heldout.errors import HeldOutError
+from heldout.sources.studies import load_study
 from support import HEADER, ROOT, heldout, line, write
 
 
@@ -28,6 +31,7 @@ def test_check_reports_a_bare_folder(tmp_path, study, panel):
     write(write_exports(study, tmp_path) / "wc_ZZ.csv", HEADER, line())
     found = json.loads(heldout("check", tmp_path, "--json").stdout)
     assert found.items() >= panel.totals().items()
+    assert found["features"] == panel.all_features
     assert found["dropped"] == {"unknown country (ZZ)": 1}
 
 
@@ -105,3 +109,23 @@ def test_missing_quarto_and_bad_parameters_stop_before_any_computing(
     monkeypatch.setenv("HELDOUT_QUARTO", str(tmp_path / "quarto"))
     assert "quarto.org" in heldout("report", "simulated", cwd=tmp_path, fails=True).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_blank_feature_is_scored_as_missing(tmp_path, panel):
+    table = pd.concat([panel.rows, panel.features[["block_rate", "tested"]]], axis=1)
+    table.to_csv(tmp_path / "table.csv", index=False)
+    table.head(3).assign(tested=np.nan).to_csv(tmp_path / "new.csv", index=False)
+    model = find_baseline(str(tmp_path / "table.csv"))
+    scored, notes = score_days(load_study(tmp_path / "new.csv"), model)
+    x = table.head(3)[model.features].assign(tested=np.nan).to_numpy(np.float32)
+    np.testing.assert_allclose(scored["score"], model.trees.predict_proba(x)[:, 1], atol=1e-4)
+    assert notes == ["tested is blank throughout, and is scored as missing."]
+
+
+def test_score_says_what_it_lacks_and_how_many_flags_hang_on_it(tmp_path):
+    days = pd.date_range("2022-03-01", periods=40).strftime("%Y-%m-%d")
+    rows = (line(day, "ANON", 3 * n, 500) for n, day in enumerate(days))
+    done = heldout("score", write(tmp_path / "IR.csv", HEADER, *rows))
+    assert "28 of 40 rows lack 28 earlier days" in done.stderr
+    assert re.search(r"40 of 40 rows lack neighbouring .* could change [1-9]\d* of", done.stderr)
+    assert done.stdout.splitlines()[1].startswith("IR,2022-03-01,0.")

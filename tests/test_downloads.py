@@ -1,18 +1,13 @@
 import hashlib
-import json
-from datetime import date
 from functools import partial
-from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
-from urllib.parse import parse_qsl, urlsplit
+from http.server import SimpleHTTPRequestHandler
+from urllib.parse import urlsplit
 
 import pytest
 
 from heldout.errors import HeldOutError
-from heldout.panel.build import load_panel
-from heldout.sources.download import PinnedFile, download, pinned_files, verify
-from heldout.sources.fetch import fetch
-from heldout.sources.studies import load_study
-from support import contents, heldout, serving, write
+from heldout.sources.download import PinnedFile, download, events_checksum, pinned_files, verify
+from support import checked, contents, serving, write
 
 
 def test_pinned_files_are_fetched_checked_and_repaired(tmp_path):
@@ -39,94 +34,21 @@ def test_every_file_of_the_study_has_an_address_at_a_fixed_commit():
     assert all(len(url.path.split("/")[3]) == 40 and not url.fragment for url in urls)
 
 
-def ooni(asked, mishaps):
-    """An aggregation API that answers request number n with mishaps[n], if there is one."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            query = dict(parse_qsl(urlsplit(self.path).query))
-            series = "ANON" if query["axis_x"] == "category_code" else "tor"
-            record = {
-                "anomaly_count": 1,
-                "confirmed_count": 0,
-                "failure_count": 0,
-                "ok_count": 9,
-                "measurement_count": 10,
-            }
-            record |= {query["axis_x"]: series, "measurement_start_day": query["since"]}
-            whole = json.dumps({"v": 0, "result": [] if query["probe_cc"] == "NA" else [record]})
-            status, body = mishaps.get(len(asked), (200, whole))
-            asked.append(query)
-            self.send_response(status)
-            self.end_headers()
-            self.wfile.write(body.encode())
-
-    return serving(Handler)
+def test_a_list_is_known_by_its_events(tmp_path):
+    whole = write(tmp_path / "whole.csv", "country,start,end,story", "Iran,2022-03-14,,Long")
+    copy = PinnedFile(tmp_path / "copy.csv", "", "0" * 64, events_checksum(whole))
+    for row, is_intact in (("IR,2022-03-14,", True), ("IR,2022-03-15,", False), ("IR,20", False)):
+        write(copy.path, "country,start,end", row)
+        assert copy.is_intact() == is_intact
 
 
-def test_a_long_period_is_tiled_without_gap_or_overlap(tmp_path):
-    asked = []
-    with ooni(asked, {}) as api:
-        heldout(
-            "fetch",
-            "--since",
-            "2021-01-01",
-            "--until",
-            "2022-03-01",
-            "--out",
-            tmp_path,
-            "--country",
-            "iran",
-            "--country",
-            "NA",
-            "--api",
-            api,
-        )
-    assert {(q["since"], q["until"]) for q in asked} == {
-        ("2021-01-01", "2022-01-02"),
-        ("2022-01-02", "2022-03-01"),
-    }
-    assert {(q["time_grain"], q["axis_y"]) for q in asked} == {("day", "measurement_start_day")}
-    assert list(load_panel(load_study(tmp_path)).rows["country"]) == ["IR", "IR"]
-
-
-def fetch_march(folder, api):
-    return fetch(
-        date(2022, 3, 1), date(2022, 4, 1), folder, ["IR", "NO"], api, backoff_seconds=0.001
-    )
-
-
-def test_a_spent_quota_is_waited_out(tmp_path):
-    asked = []
-    with ooni(asked, dict.fromkeys((1, 2, 3), (429, '{"error": "quota exceeded"}'))) as api:
-        assert len(load_panel(load_study(fetch_march(tmp_path, api))).rows) == 2
-    assert len(asked) == 7
-
-
-@pytest.mark.parametrize(
-    ("mishaps", "message"),
-    [
-        ({2: (200, '{"v": 0, "error": "too wide"}')}, "too wide"),
-        ({2: (200, '{"v": 0, "msg": "too wide"}')}, "too wide"),
-        ({2: (200, '{"v": 0, "result": [{"anom')}, "cut off"),
-        ({2: (200, "")}, "not valid JSON"),
-        ({2: (400, '{"detail": "no"}')}, "status 400"),
-        (dict.fromkeys(range(2, 11), (429, '{"error": "quota exceeded"}')), "quota exceeded"),
-    ],
-)
-def test_a_failure_keeps_whole_files_only_and_resumes(tmp_path, mishaps, message):
-    asked = []
-    with ooni(asked, mishaps) as api:
-        with pytest.raises(HeldOutError, match=message):
-            fetch_march(tmp_path, api)
-        assert [path.stem[-2:] for path in tmp_path.rglob("*.json")] == ["IR", "IR"]
-        with pytest.raises(HeldOutError, match="unfinished download"):
-            load_study(tmp_path)
-        assert len(load_panel(load_study(fetch_march(tmp_path, api))).rows) == 2
-    assert len(asked) == 4 + len(mishaps)
-
-
-def test_another_study_is_not_overwritten(tmp_path):
-    write(tmp_path / "study.toml", 'title = "Mine"')
-    with ooni([], {}) as api, pytest.raises(HeldOutError, match="another period"):
-        fetch_march(tmp_path, api)
+def test_a_study_needs_only_the_pinned_files_that_it_names(tmp_path, monkeypatch, real_data):
+    for name in ("ooni-2022/cir", "keepiton/stop-2022.csv"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).symlink_to(real_data / name)
+    monkeypatch.setenv("HELDOUT_DATA", str(tmp_path))
+    lines = ['checksums = "ooni-2022"', 'exports = ["ooni-2022/cir"]']
+    study = write(tmp_path / "mine.toml", "[data]", *lines, 'incidents = "keepiton/stop-2022.csv"')
+    assert checked(study)["incidents"]["periods"] == [["2022-01-01", "2022-12-31"]]
+    with pytest.raises(HeldOutError, match="is missing"):
+        checked("ooni-2022")

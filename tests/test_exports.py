@@ -1,19 +1,25 @@
+import bz2
+import gzip
 import json
+import lzma
+import zipfile
 
+import numpy as np
+import pandas as pd
 import pytest
 
-from heldout.countries import countries, country_code
+from heldout.countries import countries, country_code, spellings
 from heldout.errors import HeldOutError
-from heldout.sources import sheets
-from heldout.sources.exports import read_exports
-from support import HEADER, line, write
+from heldout.sources import delimited, storage
+from heldout.sources.counts import read_exports
+from support import HEADER, checked, line, write
 
 CLEAN = f"{HEADER}\n{line('2022-03-14', tested=1200)}\n{line('2022-03-02', 'GRP', 3, 20)}\n"
 CLEAN_COUNTS = [("IR", "2022-03-02", "GRP", 20, 3), ("IR", "2022-03-14", "NEWS", 1200, 1)]
 
 
 def counts(*paths, **options):
-    rows, _ = read_exports(paths, **options)
+    rows = read_exports(paths, **options).rows
     rows = rows.assign(date=rows["date"].dt.strftime("%Y-%m-%d")).drop(columns="measurements")
     return list(rows.itertuples(index=False, name=None))
 
@@ -34,6 +40,12 @@ SPELLINGS = {
     "empty rows": CLEAN.replace("\n", "\n,,,,,,\n\n"),
     "a total row": CLEAN + "Total,,0,0,1220,,1216\n",
     "two exports pasted together": CLEAN + CLEAN,
+    "a short total row": CLEAN + "Total,1220\n",
+    "a remark": CLEAN.replace("1199\n", "1199\n# checked, twice\n  \n"),
+    "a separator after each row": CLEAN.replace("9\n", "9,\n").replace("7\n", "7,\n"),
+    "a separator after the header": CLEAN.replace("ok_count", "ok_count,"),
+    "quotes after spaces": CLEAN.replace(",", ", ").replace("NEWS", '"NEWS"'),
+    "bars": CLEAN.replace(",", "|"),
     "upper case": CLEAN.upper(),
     "lower case": CLEAN.lower(),
     "words in the header": CLEAN.replace("_", " "),
@@ -85,6 +97,11 @@ def test_failures_are_not_tests_and_confirmed_blocks_count(tmp_path):
         ("Türkiye", "TR", "Western Asia"),
         ("Niger", "NE", "Sub-Saharan Africa"),
         ("Iran (Islamic Republic of)", "IR", "Southern Asia"),
+        ('"Congo, Dem. Rep."', "CD", "Sub-Saharan Africa"),
+        ('"Congo, Rep."', "CG", "Sub-Saharan Africa"),
+        ('"Korea, Republic of"', "KR", "Eastern Asia"),
+        ("St. Lucia", "LC", "Latin America and the Caribbean"),
+        ("Burma/Myanmar", "MM", "South-eastern Asia"),
     ],
 )
 def test_countries_keep_their_identity(tmp_path, written, code, subregion):
@@ -101,7 +118,9 @@ def test_no_country_is_guessed(text):
 
 def test_every_name_and_code_leads_back_to_its_country():
     for code, country in countries().items():
-        assert {country_code(text) for text in (code.lower(), country.iso3, country.name)} == {code}
+        names = (code.lower(), country.iso3, *spellings()[code])
+        assert {country_code(text) for text in names} == {code}
+    assert {"Ivory Coast", "Côte d'Ivoire"} <= set(spellings()["CI"])
 
 
 @pytest.mark.parametrize("name", ["wc_na.csv", "NA.csv", "wc-NA (1).csv", "2022NA.CSV"])
@@ -122,10 +141,13 @@ def test_unusable_rows_are_dropped_and_counted(tmp_path):
         f"{line('2099-01-01')},IR",
         f"{line('1970-01-01')},IR",
     ]
-    kept, dropped = read_exports([write(tmp_path / "export.csv", f"{HEADER},probe_cc", *rows)])
-    assert len(kept) == 1
-    assert dropped == {
-        "unknown country (ZZ)": 1,
+    rows += [f"{line()},XX", f"{line()},", f"{line(category='')},IR"]
+    found = read_exports([write(tmp_path / "export.csv", f"{HEADER},probe_cc", *rows)])
+    assert len(found.rows) == 1
+    assert found.dropped == {
+        "unknown country (ZZ)": 2,
+        "unknown country (XX)": 1,
+        "no category or test": 1,
         "dated in the future": 1,
         "dated before 2000": 1,
         "repeated row": 1,
@@ -188,6 +210,12 @@ FAULTS = {
     "cut between cells": ("2,LGBT,0,0,27,20", "line 3: the file is cut off"),
     "cut in the last number": ("2,LGBT,0,0,27,2022-03-14,2", "line 3: .*may be cut off"),
     "cut inside quotes": ('2,"LG', "line 3: .*cut off"),
+    "an open quote in the last cell": (
+        f'{line()[:-1]}"9\n{line("2022-03-15")}\n',
+        "line 3: .*quote",
+    ),
+    "a short line": (f"2,LGBT,0\n{line()}\n", "line 3: 3 cells, but the header has 7"),
+    "after lines that are not data": (f"\n# note\n,,,,,,\n{line('x')}\n", "line 6: .*not a date"),
     "too many cells": (f"{line()},7\n", "line 3: 8 cells"),
 }
 
@@ -208,10 +236,100 @@ def test_a_cut_inside_the_last_test_name_is_refused(tmp_path):
         counts(tmp_path / "IR.csv")
 
 
-def test_weeks_are_not_taken_for_days(tmp_path):
-    sundays = [f"2022-{day}" for day in ("01-02", "01-09", "01-16", "01-23", "01-30", "02-06")]
-    with pytest.raises(HeldOutError, match="weeks, not days"):
-        counts(write(tmp_path / "IR.csv", HEADER, *map(line, sundays)))
+def on_days(path, *days):
+    return write(path, HEADER, *(line(f"2022-{day}") for day in days))
+
+
+@pytest.mark.parametrize(
+    ("days", "grain"),
+    [
+        (("01-02", "01-09"), "weeks"),
+        (("01-02", "01-30"), "weeks"),
+        (("01-03", "01-10", "01-17"), "weeks"),
+        (("01-01", "02-01"), "months"),
+        (("01-31", "02-28"), "months"),
+    ],
+)
+def test_weeks_and_months_are_not_taken_for_days(tmp_path, days, grain):
+    with pytest.raises(HeldOutError, match=f"{grain}, not days"):
+        counts(on_days(tmp_path / "IR.csv", *days))
+    with pytest.raises(HeldOutError, match=f"{grain}, not days"):
+        counts(*(on_days(tmp_path / f"{day}_IR.csv", day) for day in days))
+
+
+def test_sundays_beside_daily_exports(tmp_path):
+    daily = on_days(tmp_path / "CN.csv", "03-14", "03-15")
+    with pytest.raises(HeldOutError, match=r"IR.csv: its rows are weeks"):
+        counts(daily, on_days(tmp_path / "IR.csv", "01-02", "01-09"))
+    seldom = read_exports([daily, on_days(tmp_path / "IR.csv", "01-02", "02-13")])
+    assert len(seldom.rows) == 4 and "IR.csv is read as days" in seldom.doubts[0]
+    assert "starts a week" in read_exports([on_days(tmp_path / "IR.csv", "01-02")]).doubts[0]
+
+
+def test_an_export_may_state_its_grain(tmp_path):
+    def stated(grain):
+        rows = (f"{line(day)},{grain}" for day in ("2022-01-02", "2022-01-09"))
+        return write(tmp_path / "IR.csv", f"{HEADER},time_grain", *rows)
+
+    assert len(counts(stated("day"))) == 2
+    with pytest.raises(HeldOutError, match="'week' is not day or hour"):
+        counts(stated("week"))
+
+
+@pytest.mark.parametrize(
+    ("ok_title", "ok"), [(",ok_count", ",182"), (",ok_count", ",187"), ("", "")]
+)
+def test_older_replies_give_the_same_counts(tmp_path, ok_title, ok):
+    header = HEADER.removesuffix(",ok_count") + ok_title
+    path = write(tmp_path / "PE.csv", header, f"12,NEWS,1,5,200,2021-03-18{ok}")
+    assert counts(path) == [("PE", "2021-03-18", "NEWS", 195, 13)]
+    with pytest.raises(HeldOutError, match="do not add up"):
+        counts(write(path, header, f"199,NEWS,1,5,200,2021-03-18{ok}"))
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zip"])
+def test_compressed_files_are_read_unless_cut_off(tmp_path, suffix):
+    path = tmp_path / f"wc_IR.csv.{suffix}"
+    if suffix == "zip":
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("wc.csv", CLEAN)
+    else:
+        path.write_bytes({"gz": gzip, "bz2": bz2, "xz": lzma}[suffix].compress(CLEAN.encode()))
+    assert counts(path) == CLEAN_COUNTS
+    path.write_bytes(path.read_bytes()[:-12])
+    with pytest.raises(HeldOutError, match=r"wc_IR.csv.*cut off"):
+        counts(path)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_block_size_agrees_with_pandas(tmp_path, monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    axes = {
+        "probe_cc": ["NA", "IR", "Türkiye"],
+        "measurement_start_day": [f"{day}/03/2022" for day in range(1, 15)],
+        "category_code": ["NEWS", "GRP"],
+        "probe_asn": [1, 2],
+    }
+    raw = pd.MultiIndex.from_product(axes.values(), names=axes).to_frame(index=False)
+    outcomes = ["anomaly_count", "confirmed_count", "failure_count", "ok_count"]
+    raw[outcomes] = rng.integers(0, 900, (len(raw), 4))
+    raw["measurement_count"] = raw[outcomes].sum(axis=1)
+    raw["note"] = rng.choice(["", 'say "a,b"', "two\nlines"], len(raw))
+    raw = raw.sample(frac=0.8, random_state=seed)
+    raw.to_csv(tmp_path / "all.csv", index=False, encoding=["utf-8", "cp1252"][seed % 2])
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", int(rng.integers(300, 900)))
+
+    days = pd.to_datetime(raw["measurement_start_day"], dayfirst=True).dt.strftime("%Y-%m-%d")
+    sums = raw.groupby([raw["probe_cc"].replace("Türkiye", "TR"), days, "category_code"])[
+        outcomes
+    ].sum()
+    expected = [(*key, a + c + ok, a + c) for key, a, c, _, ok in sums.itertuples()]
+    assert counts(tmp_path / "all.csv") == expected
+
+    text = (tmp_path / "all.csv").read_bytes()
+    (tmp_path / "all.csv").write_bytes(text + b"IR,never,GRP,1,0,0,0,0,0,\n")
+    with pytest.raises(HeldOutError, match=f"line {len(text.splitlines()) + 1}: .*not a date"):
+        counts(tmp_path / "all.csv")
 
 
 @pytest.mark.parametrize("text", ["", HEADER, '{"v": 0, "result": []}'])
@@ -219,8 +337,8 @@ def test_an_empty_export_is_no_data(tmp_path, text):
     empty = write(tmp_path / "wc_CN.csv", text)
     with pytest.raises(HeldOutError, match="No data"):
         counts(empty)
-    rows, dropped = read_exports([empty, write(tmp_path / "wc_IR.csv", HEADER, line())])
-    assert (list(rows["country"]), dropped) == (["IR"], {"empty file": 1})
+    found = read_exports([empty, write(tmp_path / "wc_IR.csv", HEADER, line())])
+    assert (list(found.rows["country"]), found.dropped) == (["IR"], {"empty file": 1})
 
 
 def test_a_saved_error_is_not_an_empty_export(tmp_path):
@@ -230,9 +348,25 @@ def test_a_saved_error_is_not_an_empty_export(tmp_path):
 
 def test_input_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "wc_IR.csv").open("wb") as sparse:
-        sparse.truncate(sheets.MAX_BYTES + 1)
+        sparse.truncate(storage.MAX_BYTES + 1)
     with pytest.raises(HeldOutError, match="past the limit of 4 GiB"):
-        counts(tmp_path / "wc_IR.csv")
+        checked(tmp_path / "wc_IR.csv")
+
+
+def test_the_limit_is_on_what_a_file_unpacks_to(tmp_path, monkeypatch):
+    monkeypatch.setattr(storage, "MAX_BYTES", 10_000)
+    (tmp_path / "wc_IR.csv.gz").write_bytes(gzip.compress(CLEAN.encode() * 100))
+    with pytest.raises(HeldOutError, match="past the limit"):
+        checked(tmp_path)
+
+
+def test_input_that_a_container_cannot_hold_is_refused(tmp_path, monkeypatch):
+    limit = write(tmp_path / "memory.max", "1000000")
+    monkeypatch.setattr(storage, "_CONTAINER_LIMITS", [limit])
+    with pytest.raises(HeldOutError, match=r"needs about .* GB of memory"):
+        checked(write(tmp_path / "wc_IR.csv", CLEAN))
+    write(limit, "max")
+    assert checked(tmp_path / "wc_IR.csv")["rows"] == 0
 
 
 def test_ugandas_file_is_refused_with_its_line(real_data):

@@ -1,5 +1,6 @@
 """What a study's data holds, and what was dropped on the way."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from heldout.panel.features import MEANINGS, feature_counts
 from heldout.panel.grid import Grid
 from heldout.panel.leaks import label_leak, telltale_features
 from heldout.panel.table import Panel
+from heldout.sources.counts import country_blocks
 from heldout.sources.inputs import Inputs, read_inputs
 from heldout.study import Study
 
@@ -21,9 +23,11 @@ _FILES_SHOWN = 10
 def check(study: Study) -> dict[str, Any]:
     inputs = read_inputs(study)
     if inputs.counts is None:
-        panel = assemble_panel(inputs, study.rule, study.label_source)
+        panel, suspects = assemble_panel(inputs, study.rule, study.label_source), []
     else:
-        panel = _without_feature_values(inputs, study)
+        with ThreadPoolExecutor(1) as beside:
+            faults = beside.submit(faulty_tests, inputs.counts)
+            panel, suspects = _without_feature_values(inputs, study), faults.result()
     telltales = telltale_features(panel) if inputs.table is not None else {}
     doubts = [
         f"The feature {name} alone gives every label." for name in telltales if not telltales[name]
@@ -48,7 +52,7 @@ def check(study: Study) -> dict[str, Any]:
         "countries_from_names": inputs.named_countries,
         "tor": _tor(inputs),
         "incidents": _incidents(inputs),
-        "suspect_tests": [] if inputs.counts is None else faulty_tests(inputs.counts),
+        "suspect_tests": suspects,
         "doubts": inputs.doubts + doubts,
         "problems": list(filter(None, problems)),
     }
@@ -57,11 +61,8 @@ def check(study: Study) -> dict[str, Any]:
 def _without_feature_values(inputs: Inputs, study: Study) -> Panel:
     """The panel's rows, a few countries at a time. Its features would triple time and memory."""
     assert inputs.counts is not None
-    codes = inputs.counts["country"].cat.codes.to_numpy()
-    starts = sorted(set(codes.searchsorted(codes[::_ROWS_AT_ONCE])))
     parts = []
-    for start, stop in zip(starts, [*starts[1:], None], strict=True):
-        counts = inputs.counts.iloc[start:stop]
+    for counts in country_blocks(inputs.counts, _ROWS_AT_ONCE):
         grid = Grid.spanning(counts)
         is_row = grid.sums(feature_counts(counts, study.rule), "tested")[0] >= study.rule.row_tests
         labels = grid_labels(replace(inputs, counts=counts), grid, study.rule, study.label_source)

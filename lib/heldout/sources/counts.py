@@ -1,7 +1,7 @@
 """OONI exports in; one row a country, day and series out."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -44,6 +44,14 @@ def tidy(raw: pd.DataFrame) -> pd.DataFrame:
     for name in ("country", "series"):
         counts[name] = counts[name].astype("category").cat.remove_unused_categories()
     return counts.sort_values(_KEY, ignore_index=True)
+
+
+def country_blocks(counts: pd.DataFrame, rows: int = 1) -> Iterator[pd.DataFrame]:
+    """Whole countries, about `rows` rows at a time. These are views, where a groupby would copy."""
+    codes = counts["country"].cat.codes.to_numpy()
+    starts = np.flatnonzero(np.r_[True, codes[1:] != codes[:-1]])
+    starts = starts[np.unique(starts // rows, return_index=True)[1]]
+    return (counts.iloc[a:b] for a, b in zip(starts, [*starts[1:], None], strict=True))
 
 
 def read_exports(paths: Sequence[Path], exclude: Collection[str] = ()) -> Counts:

@@ -1,7 +1,6 @@
 """Any period from OONI or Tor Metrics, as a folder of data with a study file."""
 
 import hashlib
-import json
 import os
 import sys
 import time
@@ -10,6 +9,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
+import pandas as pd
 import requests
 import tomli_w
 from requests.adapters import HTTPAdapter
@@ -102,7 +102,7 @@ def _fetch_ooni(client: Client, queries: list[Query], folder: Path) -> None:
         places = "-".join(query.codes) or "all"
         if len(places) > 50:
             places = hashlib.sha256(places.encode()).hexdigest()[:12]
-        return folder / f"{query.kind}_{query.since}_{places}.json"
+        return folder / f"{query.kind}_{query.since}_{places}.csv"
 
     missing = [query for query in queries if not path(query).exists()]
     if missing:
@@ -111,7 +111,7 @@ def _fetch_ooni(client: Client, queries: list[Query], folder: Path) -> None:
     write_whole(folder / UNFINISHED, "")
     for done, query in enumerate(tqdm(missing, "Fetching", unit="query")):
         client.queries_left = len(missing) - done
-        write_whole(path(query), json.dumps({"result": client.records(query)}))
+        write_whole(path(query), pd.DataFrame(client.records(query)).to_csv(index=False))
     (folder / UNFINISHED).unlink()
 
 

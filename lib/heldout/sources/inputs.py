@@ -34,6 +34,8 @@ from heldout.study import Study
 _SIGNALS = ("exports", "table", "tor")
 _CONTEXT = ("incidents", "regimes")
 _STRANGERS_NAMED = 20
+# The cache only grows, and each edit of a larger input would add 100 MB or so to it.
+_LARGEST_CACHED = 200_000_000
 
 
 @dataclass
@@ -183,6 +185,8 @@ def _find_files(study: Study, kinds: Collection[str]) -> tuple[dict[str, list[Pa
 
 
 def _cached_exports(paths: list[Path], exclude: list[str]) -> Counts:
+    if sum(path.stat().st_size for path in paths) > _LARGEST_CACHED:
+        return read_exports(paths, exclude)
     key = fingerprint(read_exports, [(str(path), sha256(path)) for path in paths], exclude)
     stored = cache_folder() / "counts" / f"{key}.arrow"
     # An entry that is missing or cut off is made again.

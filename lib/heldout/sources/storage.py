@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from bs4 import UnicodeDammit
 
 from heldout.errors import HeldOutError
 
@@ -51,6 +50,10 @@ def opened(path: Path) -> Iterator[Any]:
 
 
 def decode(content: bytes) -> str:
+    if content.isascii():  # which spares most runs the import
+        return content.decode()
+    from bs4 import UnicodeDammit
+
     return UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 
