@@ -83,13 +83,3 @@ def quality(runs: Sequence[pd.DataFrame]) -> str:
         " to ".join(dict.fromkeys(f"{end(values):.3f}" for end in (min, max)))
         for values in (f1, auc)
     )
-
-
-def show(*cells: Any) -> None:
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def heading(title: str, columns: str) -> None:
-    print(f"\n### {title}\n")
-    show(columns)
-    show(*["---"] * len(columns.split("|")))

@@ -1,6 +1,6 @@
 """A country-by-country evaluation, ours against each rival's, for speed and for quality."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import cross_val_predict
 
-from benchmarks.measure import cold_cache, heading, quality, show, timed
+from benchmarks.measure import Row, cold_cache, main_study, quality, timed
 from benchmarks.rivals import plain_network, ready_made
 from heldout.evaluation import splits
 from heldout.evaluation.classify import cross_predict
@@ -18,9 +18,11 @@ from heldout.evaluation.splits import Split
 from heldout.evaluation.ssl import network_inputs, run_networks
 from heldout.methods.boosting import Booster
 from heldout.methods.network import Network
+from heldout.panel.build import load_panel
 from heldout.panel.table import Panel
+from heldout.sources.studies import load_study
 
-SEED, GROUPS, ROWS_PER_LABEL = 42, 10, 2.3
+SEED, ROWS_PER_LABEL = 42, 2.3
 Runs = Sequence[pd.DataFrame]
 
 
@@ -28,12 +30,15 @@ Runs = Sequence[pd.DataFrame]
 class Sample:
     """How much of a slow rival is run."""
 
-    slow_folds: int
-    ready_made_folds: int = 1000
-    # A few countries say little about quality, so slow rivals are scored on groups of them.
-    scored_groups: int = GROUPS
-    network_seeds: int = 3
-    pretrain_each_fold: bool = True
+    timed_folds: int
+    # A few countries say little about quality, so all are scored, in this many groups.
+    groups: int
+    network_seeds: int
+    ready_made: tuple[str, ...]
+
+
+QUICK = Sample(2, 4, 1, ("LightGBM",))
+SLOW = Sample(4, 10, 3, ("LightGBM", "XGBoost", "HistGradientBoosting"))
 
 
 @dataclass(frozen=True)
@@ -54,10 +59,15 @@ def _cold(work: Any, panel: Panel, model: Any, split: Split) -> tuple[Timing, pd
     return Timing(seconds, len(split.folds)), rows
 
 
-def _show(names: Sequence[str], ours: Timing, theirs: Timing, scored: tuple[Runs, Runs]) -> None:
+def _row(
+    work: str, rival: str, times: tuple[Timing, Timing], target: float | None, *scored: Runs
+) -> Row:
+    ours, theirs = times
+    check = "F1 / AUC " + " against ".join(map(quality, scored))
+    if theirs.folds < ours.folds:
+        check += f" on country groups; rival timed on {theirs.folds} of {ours.folds} folds"
     seconds = theirs.seconds * ours.folds / theirs.folds
-    figures = (f"{figure:,.1f}" for figure in (ours.seconds, seconds, seconds / ours.seconds))
-    show(*names, theirs.folds, *figures, *map(quality, scored))
+    return Row(work, rival, ours.seconds, seconds, target, check)
 
 
 def _in_turn(panel: Panel, model: Booster, split: Split) -> pd.DataFrame:
@@ -70,33 +80,29 @@ def _ready_made(panel: Panel, model: Any, split: Split) -> pd.DataFrame:
     x, y = panel.features.to_numpy(np.float32)[panel.labelled], rows["label"].to_numpy(int)
     tests = [split.test(fold)[panel.labelled] for fold in split.folds]
     cv = [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
-    # Its folds must cover every row: with a sample, the rest form one more, trained on little.
-    rest = ~np.any(tests, axis=0)
-    if rest.any():
-        few = np.linspace(0, len(y) - 1, 200).astype(int)
-        cv.append((few, np.flatnonzero(rest)))
     scores = cross_val_predict(model, x, y, cv=cv, n_jobs=-1, method="predict_proba")
-    return rows.assign(score=scores[:, 1])[~rest]
+    return rows.assign(score=scores[:, 1])
 
 
-def compare_boosting(panel: Panel, sample: Sample) -> None:
-    loco = splits.leave_one_country_out(panel)
-    grouped = _some(splits.country_groups(panel, GROUPS, SEED), sample.scored_groups)
+def _boosting(panel: Panel, sample: Sample) -> Iterator[Row]:
+    work, loco = "Baseline LOCO, on every row", splits.leave_one_country_out(panel)
+    grouped = splits.country_groups(panel, sample.groups, SEED)
     fast, exact = Booster(), Booster("exact")
+    # The runs on groups also import, compile and start workers off the clock, for both sides.
     by_fast, by_exact = (_cold(cross_predict, panel, model, grouped)[1] for model in (fast, exact))
     ours, our_rows = _cold(cross_predict, panel, fast, loco)
-    theirs, _ = _cold(_in_turn, panel, exact, _some(loco, sample.slow_folds))
-    _show(("Baseline", "GradientBoostingClassifier"), ours, theirs, ([by_fast], [by_exact]))
+    for name in sample.ready_made:
+        model = ready_made(name, panel.labels[panel.labelled])
+        _ready_made(panel, model, grouped)
+        theirs, rows = _cold(_ready_made, panel, model, loco)
+        rival = f"{name} in `cross_val_predict`, all cores"
+        yield _row(work, rival, (ours, theirs), 2, [our_rows], [rows])
+    theirs, _ = _cold(_in_turn, panel, exact, _some(loco, sample.timed_folds))
+    rival = "`GradientBoostingClassifier`, fold after fold"
+    yield _row(work, rival, (ours, theirs), 100, [by_fast], [by_exact])
 
-    for name, model in ready_made(panel.labels[panel.labelled]).items():
-        _ready_made(panel, model, _some(loco, 2))  # starts the workers off the clock
-        theirs, rows = _cold(_ready_made, panel, model, _some(loco, sample.ready_made_folds))
-        _show(
-            ("Baseline", f"{name}, all cores"), ours, theirs, ([our_rows.loc[rows.index]], [rows])
-        )
 
-
-def _stacked(panel: Panel, recipe: Network, split: Split) -> pd.DataFrame:
+def _compiled(panel: Panel, recipe: Network, split: Split) -> pd.DataFrame:
     return run_networks(panel, [(recipe, split)])[0].predictions
 
 
@@ -112,40 +118,31 @@ def _plain_loop(panel: Panel, recipe: Network, split: Split, workers: int = -1) 
     )
 
 
-def compare_network(panel: Panel, sample: Sample) -> None:
+def _network(panel: Panel, sample: Sample) -> Iterator[Row]:
     loco, grouped = (
         splits.hide_labels(panel, split, ROWS_PER_LABEL, SEED)
         for split in (
             splits.leave_one_country_out(panel),
-            splits.country_groups(panel, GROUPS, SEED),
+            splits.country_groups(panel, sample.groups, SEED),
         )
     )
-    grouped = _some(grouped, sample.scored_groups)
     seeded = [Network(seed=SEED + more) for more in range(sample.network_seeds)]
-    # These runs also import torch in every worker, off the clock.
-    by_stack, by_loop = (
+    scored = [
         [_cold(work, panel, recipe, grouped)[1] for recipe in seeded]
-        for work in (_stacked, _plain_loop)
-    )
-    ours, shared_rows = _cold(_stacked, panel, Network(), loco)
-    few, more = (_some(loco, sample.slow_folds * cores) for cores in (1, joblib.cpu_count()))
-    loops = {
-        "Plain loop": _cold(partial(_plain_loop, workers=1), panel, Network(), few)[0],
-        "Plain loop, all cores": _cold(_plain_loop, panel, Network(), more)[0],
-    }
-    for name, theirs in loops.items():
-        _show(("SSL", name), ours, theirs, (by_stack, by_loop))
-    if sample.pretrain_each_fold:
-        each, rows = _cold(_stacked, panel, Network(pretrain_groups=len(loco.folds)), loco)
-        _show(("SSL", "Ours, pretrained for each fold"), ours, each, ([shared_rows], [rows]))
-        for name, theirs in loops.items():
-            _show(("SSL, pretrained for each fold", name), each, theirs, (by_stack, by_loop))
+        for work in (_compiled, _plain_loop)
+    ]
+    work = "SSL LOCO, one pretraining a fold"
+    ours, rows = _cold(_compiled, panel, Network(pretrain_groups=len(loco.folds)), loco)
+    loop = _cold(partial(_plain_loop, workers=1), panel, Network(), _some(loco, sample.timed_folds))
+    yield _row(work, "A plain PyTorch loop", (ours, loop[0]), 30, *scored)
+    loop = _cold(_plain_loop, panel, Network(), _some(loco, joblib.cpu_count()))
+    yield _row(work, "That loop on all cores", (ours, loop[0]), 15, *scored)
+    shared, shared_rows = _cold(_compiled, panel, Network(), loco)
+    work = f"SSL LOCO, {Network().pretrain_groups} shared pretrainings"
+    yield _row(work, "Ours, with one a fold", (shared, ours), None, [shared_rows], [rows])
 
 
-def compare(name: str, panel: Panel, sample: Sample) -> None:
-    heading(
-        f"{name}: {len(panel.rows):,} rows, {len(panel.countries)} folds",
-        "Work | Rival | Folds timed | Ours, s | Rival, s | Ratio | Our F1 / AUC | Rival's",
-    )
-    compare_boosting(panel, sample)
-    compare_network(panel, sample)
+def rows(slow: bool) -> Iterator[Row]:
+    panel, sample = load_panel(load_study(main_study())), SLOW if slow else QUICK
+    yield from _boosting(panel, sample)
+    yield from _network(panel, sample)

@@ -9,7 +9,6 @@ from lightgbm import LGBMClassifier
 from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 from torch import nn
-from xgboost import XGBClassifier
 
 from heldout.methods.boosting import balanced_weights
 from heldout.methods.network import Network
@@ -17,20 +16,18 @@ from heldout.methods.network import Network
 Array = NDArray[Any]
 
 
-def ready_made(y: Array) -> dict[str, Any]:
+def ready_made(name: str, y: Array) -> Any:
     """Depth 4, 100 trees and balanced classes; otherwise each library's defaults."""
     shared: dict[str, Any] = {"max_depth": 4, "learning_rate": 0.1, "random_state": 42}
-    return {
-        "HistGradientBoosting": HistGradientBoostingClassifier(
-            max_iter=100, early_stopping=False, class_weight="balanced", **shared
-        ),
-        "LightGBM": LGBMClassifier(
-            n_estimators=100, class_weight="balanced", n_jobs=1, verbose=-1, **shared
-        ),
-        "XGBoost": XGBClassifier(
-            n_estimators=100, scale_pos_weight=(1 - y.mean()) / y.mean(), n_jobs=1, **shared
-        ),
-    }
+    if name == "XGBoost":
+        from xgboost import XGBClassifier
+
+        balance = (1 - y.mean()) / y.mean()
+        return XGBClassifier(n_estimators=100, scale_pos_weight=balance, n_jobs=1, **shared)
+    shared["class_weight"] = "balanced"
+    if name == "LightGBM":
+        return LGBMClassifier(n_estimators=100, n_jobs=1, verbose=-1, **shared)
+    return HistGradientBoostingClassifier(max_iter=100, early_stopping=False, **shared)
 
 
 def plain_network(
