@@ -112,7 +112,7 @@ class _Describer(cloudpickle.Pickler):
             # A new object each time, or pickle would tell a string used twice from two equal ones.
             return repr(obj)
         if type(obj) is np.ndarray and not obj.dtype.hasobject:
-            content = hashlib.sha256(obj.ravel().view(np.uint8)).hexdigest()
+            content = hashlib.sha256(obj.ravel().view(np.uint8).data).hexdigest()
             return f"{obj.dtype} {obj.shape} {content}"
         if type(obj) in (set, frozenset):
             return [type(obj), *sorted(map(fingerprint, obj))]

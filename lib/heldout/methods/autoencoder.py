@@ -119,11 +119,12 @@ def _layer(weights: Weights, name: str, batch: int) -> Layer:
     inputs, outputs = len(weights[name]) - 2, weights[name].shape[1]
     own = _padded(np.insert(weights[name], [inputs] * (-inputs % WIDTH), 0, axis=0))
     return Layer(
-        own,
-        _padded(weights.get(f"{name}.running", np.zeros((2, outputs)))),
-        *(_zeros(*own.shape) for _ in range(3)),
-        _zeros(outputs, inputs),
-        *(_zeros(rows, outputs) for rows in (1, batch, batch, batch)),
+        weights=own,
+        running=_padded(weights.get(f"{name}.running", np.zeros((2, outputs)))),
+        transposed=_zeros(outputs, inputs),
+        inverse_sd=_zeros(1, outputs),
+        **{part: _zeros(*own.shape) for part in ("gradient", "first_moment", "second_moment")},
+        **{part: _zeros(batch, outputs) for part in ("centred", "output", "slope")},
     )
 
 

@@ -19,6 +19,8 @@ _BLOCK = 8
 _MISSING = 63
 # LightGBM's min_data_in_leaf and min_sum_hessian_in_leaf.
 _LEAST_ROWS, _LEAST_HESSIAN = 20, 1e-3
+# A split must win by more than rounding error, or ties would fall differently on other machines.
+_CLEARLY = 1 + 1e-9
 # A gradient and its hessian travel as one complex number: the real and the imaginary part.
 Pairs = NDArray[np.complex128]
 
@@ -31,7 +33,8 @@ def grow_trees(
     """A LightGBM model, as text."""
     columns = np.ascontiguousarray(x.T, np.float32)
     edges = np.array([_edges(column) for column in np.sort(columns)])
-    bins, has_missing = _binned(columns, edges), np.isnan(columns).any(axis=1)
+    bins = _binned(columns, edges)
+    has_missing = bins.max(axis=1) == _MISSING
     y, weights = y.astype(float), weights.astype(float)
     share = np.clip((y * weights).sum() / weights.sum(), 1e-15, 1 - 1e-15)
     odds = np.full(len(y), share / (1 - share))
@@ -106,8 +109,7 @@ def _fill(histogram: Pairs, rows: NDArray[np.uint8], members: NDArray[Any], pair
 @_compiled
 def _best_split(histogram: Pairs, total: complex, size: int) -> tuple[int, int, int, complex]:
     """The feature (-1 for none), its last bin on the left, if missing goes left, the left's sum."""
-    # A gain within rounding error is none.
-    best, found = total.real**2 / total.imag * (1 + 1e-12) + 1e-15, (-1, 0, 0, 0j)
+    best, found = total.real**2 / total.imag * _CLEARLY + 1e-15, (-1, 0, 0, 0j)
     for feature in range(len(histogram)):
         for missing_left in range(1, -1 if histogram[feature, _MISSING].imag else 0, -1):
             right, count = 0j, 0
@@ -122,7 +124,7 @@ def _best_split(histogram: Pairs, total: complex, size: int) -> tuple[int, int, 
                     break
                 gain = left.real**2 / left.imag + right.real**2 / right.imag
                 if gain > best:
-                    best, found = gain, (feature, first_right - 1, missing_left, left)
+                    best, found = gain * _CLEARLY, (feature, first_right - 1, missing_left, left)
     return found
 
 
