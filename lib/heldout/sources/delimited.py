@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import io
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -21,7 +22,7 @@ from heldout.sources.storage import decode, opened
 
 BLOCK_BYTES = 2**22
 THREADS = 2
-_HEADER_WITHIN_LINES = 50
+_HEADER_WITHIN_LINES, _HEAD_BYTES = 50, 2**18
 # The line that holds the most of these is the header; what stands above it is a title.
 _LANDMARKS = {
     column_key(title)
@@ -35,15 +36,14 @@ _BLANK, _REMARK, _TOTAL = r"^[-=_*: ]*$", r"^(# |```)", r"^((grand )?totals?|sum
 
 
 def read_csv(path: Path, header_only: bool = False) -> Sheet:
-    blocks = _blocks(path)
+    blocks = _blocks(path, header_only)
     first = next(blocks, b"")
-    head = decode(first[:100_000].rpartition(b"\n")[0] if len(first) > 100_000 else first)
-    if not head.strip():
+    if not first or first.isspace():
         return Sheet(path)
-    lines = head.split("\n")
+    lines = [line.decode() for line in islice(io.BytesIO(first), _HEADER_WITHIN_LINES + 1)]
     above, separator = _find_header(path, lines[:_HEADER_WITHIN_LINES])
     sheet = Sheet(path, separator=separator)
-    sheet.titles = _titles(lines[above:], separator)
+    sheet.titles = _titles(path, lines[above:], separator)
     if header_only:
         return sheet
 
@@ -70,9 +70,12 @@ def read_csv(path: Path, header_only: bool = False) -> Sheet:
     return sheet
 
 
-def _blocks(path: Path) -> Iterator[bytes]:
+def _blocks(path: Path, start_only: bool = False) -> Iterator[bytes]:
     """The file as UTF-8 with plain line ends, in blocks of whole rows."""
     with opened(path) as file:
+        if start_only:
+            yield _plain(file.read(_HEAD_BYTES))
+            return
         while block := file.read(BLOCK_BYTES):
             is_wide = block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
             pieces = [block, file.read() if is_wide else file.readline()]
@@ -80,9 +83,12 @@ def _blocks(path: Path) -> Iterator[bytes]:
             while quotes % 2 and (line := file.readline()):
                 pieces.append(line)
                 quotes += line.count(b'"')
-            block = b"".join(pieces)
-            block = block if block.isascii() else decode(block).encode()
-            yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+            yield _plain(b"".join(pieces))
+
+
+def _plain(block: bytes) -> bytes:
+    block = block if block.isascii() else decode(block).encode()
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
@@ -107,10 +113,13 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
     return best
 
 
-def _titles(lines: list[str], separator: str) -> list[str]:
+def _titles(path: Path, lines: list[str], separator: str) -> list[str]:
     """As many as the first row has cells, where only a trailing separator makes the difference."""
     rows = csv.reader(lines[:2], delimiter=separator, skipinitialspace=True)
-    titles, first = ([cell.strip() for cell in next(rows, [])] for _ in range(2))
+    try:
+        titles, first = ([cell.strip() for cell in next(rows, [])] for _ in range(2))
+    except csv.Error as error:
+        raise HeldOutError(f"{path}: its first rows are not CSV: {error}.") from None
     if len(first) > len(titles) and not any(first[len(titles) :]):
         return titles + [""] * (len(first) - len(titles))
     return titles if any(titles[len(first) :]) else titles[: len(first)]
@@ -129,7 +138,7 @@ def _split(block: bytes, sheet: Sheet) -> tuple[list[Column], bool]:
     names = list(map(str, range(len(sheet.titles))))
     table = arrow_csv.read_csv(
         pa.BufferReader(block),
-        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
+        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**26),
         arrow_csv.ParseOptions(
             delimiter=sheet.separator, newlines_in_values=True, invalid_row_handler=skip
         ),

@@ -8,7 +8,7 @@ from heldout.errors import HeldOutError
 from heldout.sources.formats import WORKBOOKS, NotAReply, read_head, read_sheet
 from heldout.sources.incidents import END, START
 from heldout.sources.sheets import Sheet
-from heldout.sources.storage import plain_name
+from heldout.sources.storage import MAX_BYTES, check_size, plain_name
 
 _SUFFIXES = {".csv", ".tsv", ".json", ".parquet"}
 BOOK_MANIFEST = ".heldout-files.json"
@@ -47,6 +47,8 @@ def sheet_kind(sheet: Sheet) -> str:
 
 
 def _file_kind(path: Path) -> str:
+    if path.stat().st_size > MAX_BYTES:
+        check_size([path])
     # An export as OONI wrote it is known by its first bytes, however large it is.
     if path.suffix.lower() != ".parquet" and re.search(
         r'"measurement_start_day" ?:|^[\w,]*\bmeasurement_start_day(,|\r?\n)', read_head(path)
@@ -96,7 +98,7 @@ def describe(path: Path) -> dict[str, Any]:
     found = {kind: [file for file in kinds if kinds[file] == kind] for kind in KINDS}
     if not (found["exports"] or found["table"] or found["tor"]):
         # Beside other data it is a stranger, such as the output of `heldout score`.
-        found["table"] = found["unlabelled"]
+        found["table"] = found["unlabelled"] or ([path] if path in found["unrelated"] else [])
     data: dict[str, Any] = {k: [str(path)] for k in ("exports", "tor", "incidents") if found[k]}
     for kind in ("table", "regimes"):
         if len(found[kind]) > 1:
