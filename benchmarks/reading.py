@@ -77,8 +77,9 @@ def rows(slow: bool) -> Iterator[Row]:
             int(groups) == written == json.loads(report)["rows"]
             and not json.loads(report)["dropped"]
         )
+        files = "one file" if one_file else f"{len(sizes)} files"
         yield Row(
-            f"`heldout check`, {sum(sizes) / 1e6:.0f} MB in {'one file' if one_file else f'{len(sizes)} files'}",
+            f"`heldout check`, {sum(sizes) / 1e6:.0f} MB in {files}",
             "pandas `read_csv` and `groupby`",
             ours,
             theirs,

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
@@ -26,7 +26,7 @@ from heldout.sources.regimes import read_regimes
 from heldout.sources.sheets import FRAME, Sheet
 from heldout.sources.simulator import simulate
 from heldout.sources.snapshot import read_once
-from heldout.sources.storage import check_size
+from heldout.sources.storage import TABLE_MEMORY, check_size
 from heldout.sources.tables import read_table
 from heldout.sources.tor import read_users
 from heldout.study import Study
@@ -54,14 +54,6 @@ class Inputs:
     named_countries: dict[str, str] = field(default_factory=dict)  # those taken from a file's name
     blank_features: list[str] = field(default_factory=list)  # a table's columns without a value
     doubts: list[str] = field(default_factory=list)
-
-    def before(self, day: pd.Timestamp) -> "Inputs":
-        """As if the data ended the day before."""
-        counts, table, users = (
-            None if rows is None else rows[rows["date"] < day].reset_index(drop=True)
-            for rows in (self.counts, self.table, self.users)
-        )
-        return replace(self, counts=counts, table=table, users=users)
 
     def checksums(self) -> dict[str, str]:
         """Of what was read, not of the bytes, so that any spelling of the same data matches."""
@@ -94,6 +86,7 @@ def _read(study: Study, kinds: Collection[str], given: Inputs | None = None) -> 
     check_size([path for paths in files.values() for path in paths])
     inputs = given or Inputs()
     if "table" in files:
+        check_size(files["table"], TABLE_MEMORY)
         inputs = _of_table(read_sheet(*files["table"]), study.exclude)
     if "exports" in files:
         inputs = _of_counts(_cached_exports(files["exports"], study.exclude))

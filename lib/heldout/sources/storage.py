@@ -16,8 +16,8 @@ from heldout.errors import HeldOutError
 
 MAX_BYTES = 4 * 2**30
 MAX_JSON_BYTES = 2**29
-# Peak memory for each byte of input, rounded up from what the benchmark measures.
-CSV_MEMORY, JSON_MEMORY = 2.5, 6
+# Peak memory for each byte of input, as measured and rounded up. A table's cells seldom repeat.
+COUNTS_MEMORY, TABLE_MEMORY, JSON_MEMORY = 2.5, 6, 6
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -68,7 +68,7 @@ def unpacked_size(path: Path) -> int:
         return size
 
 
-def check_size(paths: Sequence[Path]) -> None:
+def check_size(paths: Sequence[Path], memory_a_byte: float = COUNTS_MEMORY) -> None:
     name = str(paths[0]) if len(paths) == 1 else "The input"
     size = 0
     for path in paths:
@@ -78,7 +78,7 @@ def check_size(paths: Sequence[Path]) -> None:
                 f"{name} is past the limit of {MAX_BYTES // 2**30} GiB, unpacked. Use a shorter "
                 "period or fewer countries."
             )
-    check_memory(name, size * CSV_MEMORY)
+    check_memory(name, size * memory_a_byte)
 
 
 def check_memory(name: str, needed: float) -> None:
