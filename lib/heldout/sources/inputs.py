@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
@@ -54,6 +54,14 @@ class Inputs:
     named_countries: dict[str, str] = field(default_factory=dict)  # those taken from a file's name
     blank_features: list[str] = field(default_factory=list)  # a table's columns without a value
     doubts: list[str] = field(default_factory=list)
+
+    def before(self, day: pd.Timestamp) -> "Inputs":
+        """As if the data ended the day before."""
+        counts, table, users = (
+            None if rows is None else rows[rows["date"] < day].reset_index(drop=True)
+            for rows in (self.counts, self.table, self.users)
+        )
+        return replace(self, counts=counts, table=table, users=users)
 
     def checksums(self) -> dict[str, str]:
         """Of what was read, not of the bytes, so that any spelling of the same data matches."""
