@@ -109,8 +109,8 @@ class Panel:
             return "No country-day has enough Web Connectivity tests to be a row."
         if not totals["labelled"]:
             return (
-                "No row is labelled. Labels need exports by category_code, an incident list or "
-                "a label column."
+                "No row is labelled. Labels need exports by category_code, an incident list that "
+                "covers these days, or a label column."
             )
         if totals["countries"] < countries:
             found = "one country has" if totals["countries"] == 1 else "a few countries have"
