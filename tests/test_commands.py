@@ -29,7 +29,7 @@ def test_help_imports_nothing_heavy():
 
 def test_check_reports_a_bare_folder(tmp_path, study, panel):
     write(write_exports(study, tmp_path) / "wc_ZZ.csv", HEADER, line())
-    found = json.loads(heldout("check", tmp_path, "--json").stdout)
+    found = json.loads(heldout("check", tmp_path, "--json", "-p", "rule.repeats=false").stdout)
     assert found.items() >= panel.totals().items()
     assert found["features"] == panel.all_features
     assert found["dropped"] == {"unknown country (ZZ)": 1}
