@@ -60,5 +60,5 @@ format:
     link-external-icon: false
     grid:
       body-width: 900px
-      sidebar-width: 240px
-      margin-width: 220px
+      sidebar-width: 220px
+      margin-width: 180px

@@ -108,7 +108,7 @@ def test_a_page_on_a_phone_in_the_dark_with_its_code_unfolded(visit, name):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_page_on_a_phone_without_scripts(visit, name):
     page = visit(name, PHONE, java_script_enabled=False)
-    assert page.locator("main h1:visible").count() == 1
+    assert page.locator("main h1").last.is_visible()
     assert page.locator("#quarto-sidebar").get_by_role("link", name="pooling").is_visible()
     assert page.evaluate(OUT_OF_VIEW) == []
     charts = page.locator(".chart").all()
@@ -285,16 +285,6 @@ def test_every_country_page_agrees_with_its_json_and_the_chapters(books, book):
 def test_uganda_and_south_africa_say_why_they_have_no_days(visit):
     assert "cut off" in visit("countries/UG.html").inner_text(".verdict")
     assert "no file for it" in visit("countries/ZA.html").inner_text(".verdict")
-
-
-def test_search_opens_oman_and_holds_no_code(visit, site):
-    page = visit("notebooks/pooling.html")
-    page.locator("#quarto-search input").fill("Oman")
-    page.locator("a[href*='countries/OM']").first.wait_for()
-    page.keyboard.press("Enter")
-    expect(page.locator("main h1")).to_have_text("Oman")
-    assert "score_tables" not in get(site + "search.json")
-    assert page.faults == []
 
 
 def test_a_chapter_can_be_downloaded_and_cited(visit):

@@ -51,7 +51,8 @@ def _timeline(
     scale: float = 1,
     **options: Any,
 ) -> Markup:
-    start, step = date.fromisoformat(first), timedelta(step_days)
+    # A week's score is drawn at its middle.
+    start, step = date.fromisoformat(first) + timedelta(step_days // 2), timedelta(step_days)
     by_day = {start + n * step: score and scale * score for n, score in enumerate(scores)}
     spec = figures.timeline_parts(by_day, **options)
     spec["layout"]["template"] = theme.template(kind)

@@ -16,7 +16,7 @@ from heldout.evaluation.bootstrap import Estimate
 from heldout.report import text
 from heldout.report.axes import LETTER, PHONE_WIDTH, log_ticks, plain_number
 from heldout.report.still import LINE_HEIGHT
-from heldout.report.theme import GREY, HEIGHT, KIND_COLOURS, RED, SYMBOLS
+from heldout.report.theme import GREEN, GREY, HEIGHT, KIND_COLOURS, RED, SYMBOLS
 
 Range = tuple[float, float, float]  # a value, and its interval's ends
 Tails = Mapping[str, Sequence[str]]
@@ -118,9 +118,14 @@ def curves(
         x, ranges = np.array(list(values), float), _ranges(values.values(), scale)
         # On a crowded line only some whiskers are drawn. Hovering shows every interval.
         order = np.arange(len(x))
+        # Short lines are set slightly apart, so that their whiskers do not hide each other.
+        placed, aside = np.maximum(x, zero), 0.009 * (place - (len(series) - 1) / 2)
+        if 1 < len(x) <= 8:
+            low, high = placed.min(), placed.max()
+            placed = placed * (high / low) ** aside if ticks else placed + (high - low) * aside
         drawn = (order % (len(x) // 8 or 1) == 0) | (order >= len(x) - 2)
         figure.add_scatter(
-            x=_floats(np.maximum(x, zero)),
+            x=_floats(placed),
             y=_floats(ranges[0]),
             error_y=_whiskers(np.where(drawn, ranges, ranges[0]), thickness=1),
             name=name,
@@ -247,51 +252,51 @@ def country_scatter(
     return figure
 
 
+def _movers_view(change: pd.Series, most: int, barely: float) -> tuple[dict[str, Any], ...]:
+    """What plotly's "update" takes: changes to the one trace, and to the layout."""
+    change = change.dropna().sort_index().round(6)
+    moved = change[change.abs() >= barely]
+    shown = moved[moved.abs().nlargest(most).index].sort_values(kind="stable")
+    dots = {
+        "x": _floats(shown),
+        "y": list(range(len(shown))),
+        "error_x.array": _floats(-shown.clip(upper=0)),
+        "error_x.arrayminus": _floats(shown.clip(lower=0)),
+        "text": [text.number(value, 1, signed=True) for value in shown],
+        # A number goes above its dot, on the side of zero, where there is always room.
+        "textposition": ["top right" if value < 0 else "top left" for value in shown],
+    }
+    layout = {
+        "yaxis.tickvals": dots["y"],
+        "yaxis.ticktext": [_wrapped(country_name(code), 16) for code in shown.index],
+        "title.text": f"{len(change) - len(moved)} of {len(change)} countries move by less than "
+        f"{barely:g} point{'s' * (barely != 1)}.<br>Of the others, {(moved > 0).sum()} rise and "
+        f"{(moved < 0).sum()} fall.",
+    }
+    return {key: [values] for key, values in dots.items()}, layout
+
+
 def movers(
     changes: Mapping[Any, pd.Series], axis: str, start: Any, most: int = 10, barely: float = 1
 ) -> go.Figure:
     """The countries that change most, with a button for each label. `changes` are in points."""
-    figure, views = _figure([], axis, ""), {}
-    for label, change in changes.items():
-        change = change.dropna().sort_index().round(6)
-        moved = change[change.abs() >= barely]
-        shown = moved[moved.abs().nlargest(most).index].sort_values(kind="stable")
-        rows = list(range(len(shown)))
-        figure.add_scatter(
-            x=_floats(shown),
-            y=rows,
-            error_x=_whiskers((shown, shown.clip(upper=0), shown.clip(lower=0)), 4),
-            text=[text.number(value, 1, signed=True) for value in shown],
-            # A number goes above its dot, on the side of zero, where there is always room.
-            textposition=["top right" if value < 0 else "top left" for value in shown],
-            mode="markers+text",
-            marker={"size": 10, "color": KIND_COLOURS["measured"]},
-            hoverinfo="skip",
-            visible=label == start,
-        )
-        views[label] = {
-            "yaxis.tickvals": rows,
-            "yaxis.ticktext": [_wrapped(country_name(code), 16) for code in shown.index],
-            "title.text": f"{len(change) - len(moved)} of {len(change)} countries move by less "
-            f"than {barely:g} point{'s' * (barely != 1)}.<br>Of the others, {(moved > 0).sum()} "
-            f"rise and {(moved < 0).sum()} fall.",
-        }
+    views = {label: _movers_view(change, most, barely) for label, change in changes.items()}
     buttons = [
-        {
-            "label": str(label),
-            "method": "update",
-            "args": [{"visible": [other == label for other in views]}, view],
-        }
+        {"label": str(label), "method": "update", "args": list(view)}
         for label, view in views.items()
     ]
     menu = {"buttons": buttons, "active": list(views).index(start), "x": 1, "xanchor": "right"}
-    ends = [0, *(x for trace in figure.data for x in trace.x)]
-    room = max(0.08 * (max(ends) - min(ends)), barely)
-    count = max(1, *(len(trace.x) for trace in figure.data))
+    shown = [dots["x"][0] for dots, _ in views.values()]
+    ends = [0, *(x for values in shown for x in values)]
+    room, count = max(0.08 * (max(ends) - min(ends)), barely), max(1, *map(len, shown))
+    figure = _figure([], axis, "").add_scatter(
+        error_x={"width": 0, "thickness": 4}, mode="markers+text", marker_size=10, hoverinfo="skip"
+    )
     figure.update_xaxes(range=[min(ends) - room, max(ends) + room])
     figure.update_yaxes(range=[count - 0.5, -0.8], showgrid=False, zeroline=False)
     figure.update_layout(updatemenus=[menu], showlegend=False, height=70 + 34 * count)
-    return figure.plotly_relayout(views[start]) or figure
+    figure.plotly_update(*views[start])
+    return figure
 
 
 def _iso(day: Any) -> str:
@@ -315,7 +320,7 @@ def timeline_parts(
     data = [line | {"name": axis}]
     if raised := [pd.Timestamp(day) for day in alarms]:
         # Where a score stands for a week, an alarm sits at its week's.
-        heights = _floats([[np.nan, *values][bisect_right(days, day)] for day in raised])
+        heights = _floats(pd.Series(values, days, float).reindex(raised, method="nearest"))
         dots = {"x": [*map(_iso, raised)], "y": [height or threshold or 0 for height in heights]}
         marker = {"symbol": "triangle-down", "size": 11, "color": RED}
         tips = {"hovertext": [f"Alarm on {day}" for day in map(_iso, raised)], "hoverinfo": "text"}
@@ -325,7 +330,7 @@ def timeline_parts(
     for n, (start, label) in enumerate(labels.items()):
         day = _iso(start)
         rule = {"x0": day, "x1": day, "y0": 0, "y1": 1, "yref": "paper", "name": "Recorded event"}
-        dashed = {"color": KIND_COLOURS["published"], "dash": "dash", "width": 1.5}
+        dashed = {"color": GREEN, "dash": "dash", "width": 1.5}
         shapes.append(rule | {"type": "line", "line": dashed, "showlegend": n == 0})
         if label:
             is_late = bisect_right(days, pd.Timestamp(start)) > len(days) / 2

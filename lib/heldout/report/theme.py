@@ -16,6 +16,7 @@ from heldout.report.axes import Undrawable
 # From Okabe and Ito's colour-blind-safe set; all of them show on light and dark pages.
 KIND_COLOURS = {"measured": "#1f87c9", "simulated": "#c0609a", "published": "#d98a00"}
 GREY = "#8a8f98"
+GREEN = "#009e73"
 RED = "#d55e00"
 HEIGHT = 380
 SYMBOLS = ["circle", "square", "triangle-up", "x", "star", "cross"]
@@ -39,7 +40,7 @@ def template(kind: str) -> dict[str, Any]:
     }
     return {
         "layout": {
-            "colorway": [KIND_COLOURS[kind], "#009e73", GREY, RED, "#56b4e9", "#8f6fd6"],
+            "colorway": [KIND_COLOURS[kind], GREEN, GREY, RED, "#56b4e9", "#8f6fd6"],
             "paper_bgcolor": _CLEAR,
             "plot_bgcolor": _CLEAR,
             "font": {"family": "system-ui, sans-serif", "size": 13, "color": "#767b84"},
