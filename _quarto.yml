@@ -16,6 +16,7 @@ book:
       This site sets no cookie and contacts no other host.
   chapters:
     - index.qmd
+    - notebooks/events.ipynb
     - notebooks/panel.ipynb
     - notebooks/baseline.ipynb
     - notebooks/pooling.ipynb
