@@ -7,11 +7,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from heldout.build.endpoints import endpoints
 from heldout.commands.alerts import BUDGETS, THRESHOLDS, alerts
+from heldout.countries import countries
 from heldout.errors import HeldOutError
+from heldout.evaluation.events import trials
 from heldout.methods.alarms import YEAR, Alarms
 from heldout.methods.changes import Detector
 from heldout.panel.signals import signals
+from heldout.report.event_record import alarm_record
+from heldout.report.results import as_json
 from heldout.sources.event_simulator import simulate_events
 from heldout.sources.inputs import Inputs, read_signal
 from heldout.sources.studies import load_study
@@ -113,3 +118,20 @@ def test_the_real_signals_give_the_stored_thresholds_and_the_known_cases(real_da
     rows, _ = alerts(Inputs(counts=inputs.counts))
     assert {"IR 2022-09-21", "KZ 2022-01-06"} <= set(rows["country"] + " " + rows["date"])
     assert (rows["country"] == "JP").sum() <= 3
+
+
+def test_the_endpoints_serve_each_countrys_alarms():
+    world = simulate_events(1, countries=20, days=300, visible=1)
+    every = trials(world, 1, 100)
+    readings = {name: Detector().read(trial.signal) for name, trial in every.items()}
+    lacking = {"study": {"name": "made-up", "kind": "simulated"}, "lacks": "Not run."}
+    events = {"study": lacking["study"], "metrics": as_json(alarm_record(every, readings, 2))}
+    served = endpoints({"zero_shot": lacking, "baseline": lacking, "events": events})
+    totals = served["v1/alerts/info"]["signals"].values()
+    alarms = [alarm for code in countries() for alarm in served[f"v1/alerts/{code}"]["alarms"]]
+    assert len(alarms) == sum(total["alarms"] for total in totals) > 0
+    assert sum(alarm["matched"] for alarm in alarms) == sum(total["matched"] for total in totals)
+    assert sum(bool(served[f"v1/alerts/{code}"]["monitored"]) for code in countries()) == 20
+
+    reply = endpoints(dict.fromkeys(("zero_shot", "baseline", "events"), lacking))["v1/alerts/NO"]
+    assert (reply["available"], reply["reason"], reply["alarms"]) == (False, "Not run.", [])

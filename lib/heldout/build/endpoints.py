@@ -17,6 +17,7 @@ def endpoints(results: Mapping[str, Result]) -> Endpoints:
     served = _zero_shot(results["zero_shot"]) | _classifier(
         results["baseline"], results.get("tail", {})
     )
+    served |= _alerts(results["events"]) if "events" in results else {}
     return {f"v1/{path}": content for path, content in served.items()}
 
 
@@ -93,3 +94,27 @@ def _classifier(baseline: Result, tail: Result) -> Endpoints:
         about = {"country": code, "name": country.name, "measured": latest is not None}
         served[f"score/{code}"] = about | (latest or dict.fromkeys(("date", "score", "flag")))
     return {f"classifier/{path}": envelope | content for path, content in served.items()}
+
+
+def _alerts(result: Result) -> Endpoints:
+    envelope = _envelope(result, result.get("gate"), "the event detector, against Tor's rule")
+    metrics = result.get("metrics", {})
+    # Tor's counts need not span the days of the study's panel.
+    if spans := metrics.get("signals", {}).values():
+        first, last = min(s["first"] for s in spans), max(s["last"] for s in spans)
+        envelope["dates"] = {"first": first, "last": last}
+    info = {name: metrics.get(name) for name in ("signals", "held_out", "tor_rule")}
+    served = {"info": info | {"gate": result.get("gate"), "caveats": _caveats(result)}}
+    for code, country in countries().items():
+        signals = metrics.get("countries", {}).get(code, {})
+        alarms = [a | {"signal": name} for name, part in signals.items() for a in part["alarms"]]
+        served[code] = {
+            "country": code,
+            "name": country.name,
+            "monitored": {
+                name: {key: value for key, value in part.items() if key not in ("alarms", "weekly")}
+                for name, part in signals.items()
+            },
+            "alarms": sorted(alarms, key=lambda alarm: alarm["date"]),
+        }
+    return {f"alerts/{path}": envelope | content for path, content in served.items()}

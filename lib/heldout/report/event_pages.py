@@ -90,7 +90,8 @@ def among(events: pd.DataFrame, cases: Sequence[str]) -> pd.Series:
 
 def _against(name: str, pairs: Pairs, tests: Trials) -> str:
     with_it, without = (text.count(tally.found) for tally in pairs[name])
-    return f"{with_it} events with it and {without} without, in {tests[name].signal.title}"
+    title, events = tests[name].signal.title, text.of(len(tests[name].events), "event")
+    return f"{with_it} with it and {without} without, of {events} in {title}"
 
 
 def _outcome(pairs: Pairs) -> str:
