@@ -43,7 +43,7 @@ def made_up(seed, rows):
     return x, y
 
 
-@pytest.mark.parametrize(("seed", "rows"), list(enumerate([19, 29, 40, 49, 60, 69])))
+@pytest.mark.parametrize(("seed", "rows"), list(enumerate([13, 19, 29, 40, 49, 60, 69])))
 def test_the_shortcuts_give_what_the_libraries_give(seed, rows):
     x, y = made_up(seed, rows + 3)
     ours = [BoostedRate(3, 40), RidgeRate(1), BoostedRate(3, 20), RidgeRate(30), BoostedRate(1, 60)]

@@ -139,7 +139,7 @@ class Choice:
     def conformal_interval(self) -> Array:
         """(new countries, 2): the CV+ interval, from the fits that made the choice."""
         rank = math.ceil(round(LEVEL * (len(self.observed) + 1), 9))
-        if rank >= len(self.observed):  # too few countries to reach the level
+        if rank > len(self.observed):  # too few countries to reach the level
             return np.tile([0.0, 1.0], (self.elsewhere.shape[1], 1))
         errors = np.abs(self.observed - self.predicted)[:, None]
         low = np.sort(self.elsewhere - errors, axis=0)[-rank]
