@@ -141,11 +141,13 @@ def test_unusable_rows_are_dropped_and_counted(tmp_path):
         f"{line('2099-01-01')},IR",
         f"{line('1970-01-01')},IR",
     ]
-    rows += [f"{line()},XX", f"{line()},", f"{line(category='')},IR"]
+    rows += [f"{line()},XX", f"{line()},", f"{line(category='')},IR", "Total,,,,50,,,"]
     found = read_exports([write(tmp_path / "export.csv", f"{HEADER},probe_cc", *rows)])
     assert len(found.rows) == 1
     assert found.dropped == {
-        "unknown country (ZZ)": 2,
+        "unknown country (ZZ)": 1,
+        "unknown country (blank)": 1,
+        "total row": 1,
         "unknown country (XX)": 1,
         "no category or test": 1,
         "dated in the future": 1,

@@ -109,6 +109,7 @@ def test_extent(tmp_path):
 def test_a_blank_status_does_not_end_an_event(exports):
     rows = ("country,start,end,shutdown_status", "IR,2022-03-12,ongoing,", "IQ,2022-03-12,,")
     assert labelled_by(exports, *rows)["positives"] == 12
+    assert labelled_by(exports, rows[0], "IR,2022-03-12,9999-12-31,")["positives"] == 6
 
 
 def test_a_local_event_makes_no_positive_unless_asked(exports):

@@ -34,6 +34,7 @@ SPELLINGS = {
     .replace("2022-03-14", "14mar2022"),
     "R": TABLE.replace(",1,", ",T,").replace("NO,", '"NO",').replace("1200", "1.2e+03"),
     "the World Bank": TABLE.replace("NA,", "NAM,") + "WLD,2022-03-14,1,0.5,9\n",
+    "a note that spells its title": "".join(f"note,{row}\n" for row in TABLE.split()),
     "local midnight": TABLE.replace("2022-03-14", "2022-03-14T00:00:00+02:00"),
     "a repeated row": TABLE + "NA,2022-03-14,1,0.25,1200\n",
 }

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
@@ -191,17 +192,19 @@ def _check_rows(sheet: Sheet, above: int) -> None:
 
 def _drop_rows_without_data(sheet: Sheet) -> NDArray[np.bool_] | None:
     """Blank rows, remarks, totals and a repeated header. Returns which rows stay, unless all do."""
-
-    def not_data(title: str) -> str:
-        return f"{_BLANK}|{_REMARK}|{_TOTAL}|^\\x{{feff}}?\\Q{title}\\E$"
-
-    if not len(sheet) or not sheet.columns[0].matches(not_data(sheet.titles[0])).any():
+    not_data = f"{_BLANK}|{_REMARK}|{_TOTAL}"
+    titles = [f"^\ufeff?{re.escape(title)}$" for title in sheet.titles]
+    if not len(sheet) or not sheet.columns[0].matches(f"{not_data}|{titles[0]}").any():
         return None
-    blank, kept = np.ones(len(sheet), bool), np.zeros(len(sheet), bool)
-    for title, column in zip(sheet.titles, sheet.columns, strict=True):
-        kept |= blank & ~column.matches(not_data(title))[column.codes]
-        sheet.dropped.update(["total row"] * (blank & column.matches(_TOTAL)[column.codes]).sum())
+    blank, header = np.ones((2, len(sheet)), bool)
+    kept = ~blank
+    for title, column in zip(titles, sheet.columns, strict=True):
+        kept |= blank & ~column.matches(not_data)[column.codes]
+        totals = blank & column.matches(_TOTAL)[column.codes]
+        sheet.dropped += Counter({"total row": int(totals.sum())})
         blank &= column.matches(_BLANK)[column.codes]
+        header &= column.matches(title)[column.codes]
+    kept &= ~header
     sheet.columns = [column.only(kept) for column in sheet.columns]
     return kept
 

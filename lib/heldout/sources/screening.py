@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from heldout.countries import UNKNOWN, countries, country_code
+from heldout.countries import countries, country_code
 from heldout.errors import HeldOutError
 
 EARLIEST = np.datetime64("2000-01-01")
@@ -32,7 +32,7 @@ def country_faults(codes: Collection[str], exclude: Collection[str]) -> NDArray[
     faults = [
         "excluded country"
         if code in exclude
-        else ("" if code in known else f"unknown country ({code or UNKNOWN})")
+        else ("" if code in known else f"unknown country ({code or 'blank'})")
         for code in codes
     ]
     return np.array(faults, object)
