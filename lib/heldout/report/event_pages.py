@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
+from heldout.errors import HeldOutError
 from heldout.evaluation.bootstrap import Estimate
 from heldout.evaluation.events import Tally, Trial
 from heldout.evaluation.gates import Gate
@@ -81,10 +82,11 @@ def kinds_table(
 def among(events: pd.DataFrame, cases: Sequence[str]) -> pd.Series:
     """Which events start within a week of a case, given as "CC YYYY-MM-DD"."""
     near = pd.Series(False, events.index)
-    for country, _, day in (case.partition(" ") for case in cases):
-        near |= (events["country"] == country) & (
-            (events["start"] - pd.Timestamp(day)).abs().dt.days <= 7
-        )
+    for case in cases:
+        country, _, written = case.partition(" ")
+        if pd.isna(day := pd.to_datetime(written, format="%Y-%m-%d", errors="coerce")):
+            raise HeldOutError(f'known_cases: write {case!r} as "CC YYYY-MM-DD".')
+        near |= (events["country"] == country) & ((events["start"] - day).abs().dt.days <= 7)
     return near
 
 
