@@ -92,6 +92,8 @@ def report(
         os.environ["HELDOUT_JOBS"] = str(jobs)
     if scheduler:
         os.environ["HELDOUT_SCHEDULER"] = scheduler
+    # jsonschema takes a second to import this, where it is installed. Notebooks never need it.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     # The kernel starts first, so that its imports and ours run side by side.
     with Kernel() as kernel:
         from heldout.build.book import Build
