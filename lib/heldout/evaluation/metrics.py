@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from heldout.evaluation.bootstrap import Bootstrap, Estimate
 from heldout.panel.grid import Floats, ratio
@@ -148,21 +149,20 @@ class Run:
     def average_precision(self) -> Estimate:
         weights = self.bootstrap.weights
         cuts = np.unique(-self._score[self._positive])
-        # (cuts, countries) counts of the rows that each cut is the first to flag.
-        first_cut = cuts.searchsorted(-self._score)
-        shape = (len(cuts) + 1, weights.shape[1])
-        cell = first_cut * shape[1] + self._country
+        first_cut, shape = cuts.searchsorted(-self._score), (len(cuts), weights.shape[1])
+        # (cuts, countries) counts of the rows that each cut is the first to flag. Whole numbers
+        # this small are exact in single precision, which halves the work.
         flagged, found = (
-            np.bincount(cell, counted, shape[0] * shape[1]).reshape(shape)[:-1]
-            for counted in (None, self._positive)
+            csr_array(
+                (np.ones(rows.sum(), np.float32), (first_cut[rows], self._country[rows])), shape
+            )
+            for rows in (first_cut < len(cuts), self._positive)
         )
-        # Whole numbers this small are exact in single precision, which halves the work.
-        flagged, found = (part.cumsum(axis=0, dtype=np.float32).T for part in (flagged, found))
         areas = []
-        for chunk in np.array_split(weights.astype(np.float32), 20):
-            hits = chunk @ found
-            gained = np.diff(hits, axis=1, prepend=0)
-            areas.append((gained * hits / np.maximum(chunk @ flagged, 1)).sum(axis=1, dtype=float))
+        for chunk in np.array_split(weights.astype(np.float32), 16):
+            gained, raised = found @ chunk.T, flagged @ chunk.T
+            precision = gained.cumsum(axis=0) / np.maximum(raised.cumsum(axis=0), 1)
+            areas.append((gained * precision).sum(axis=0, dtype=float))
         return Estimate(
             ratio(np.concatenate(areas), weights @ self.by_country["positives"].to_numpy())
         )

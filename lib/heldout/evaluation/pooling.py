@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from heldout.countries import countries
 from heldout.evaluation.classify import fit_and_score, gather, with_scores
 from heldout.evaluation.engine import Arrays, run
-from heldout.evaluation.metrics import f1_score
+from heldout.evaluation.metrics import confusion, f1_score
 from heldout.evaluation.scores import Scores
 from heldout.evaluation.seeds import reseeded
 from heldout.evaluation.splits import Fold, Split, country_groups
@@ -54,28 +54,29 @@ class Trial:
 
     def __init__(self, country: NDArray[Any], label: NDArray[Any], scored: Arrays) -> None:
         columns = scored | _sizes(country, label, scored["chance"])
-        # Only a country with a positive has an F1. Each one's rows lie together.
+        # Only a country with a positive has an F1.
         kept = columns["positives"] > 0
         self._columns = {name: values[kept] for name, values in columns.items()}
-        self._positive = label[kept] == 1
-        self._starts = np.flatnonzero(np.diff(country[kept], prepend=-1))
+        self._country, self._label = pd.factorize(country[kept])[0], label[kept].astype(int)
 
-    def _blend(self, method: Pooling, k: float) -> NDArray[Any]:
+    def _mean_f1(self, method: Pooling, k_grid: Sequence[float], cut: float) -> list[float]:
         score, prior, n = (self._columns[name] for name in ("score", "prior", method.n))
-        return method.blend(score, prior, n, k)
-
-    def _mean_f1(self, flags: NDArray[np.bool_]) -> float:
-        flagged, hits = (np.add.reduceat(f, self._starts) for f in (flags, flags & self._positive))
-        misses = self._columns["positives"][self._starts] - hits
-        return float(f1_score(hits, flagged - hits, misses).mean()) if len(flags) else 0.0
+        flags, count = score >= cut, self._country.max(initial=0) + 1
+        # A blend can cross the cut only where the prior lies on its other side.
+        moving = flags != (prior >= cut)
+        settled = confusion(self._country[~moving], self._label[~moving], flags[~moving], count)
+        country, label = self._country[moving], self._label[moving]
+        blends = method.blend(score[moving], prior[moving], n[moving], np.array(k_grid)[:, None])
+        counts = np.stack([settled + confusion(country, label, b >= cut, count) for b in blends], 1)
+        _, false_alarms, misses, hits = counts
+        return list(np.nan_to_num(f1_score(hits, false_alarms, misses)).mean(axis=1))
 
     def choose(self, method: Pooling, k_grid: Sequence[float]) -> tuple[float, float]:
         """The k, and the threshold, with the best mean F1. A tie goes to the first."""
-        k = max(k_grid, key=lambda k: self._mean_f1(self._blend(method, k) >= DEFAULT))
+        k = k_grid[int(np.argmax(self._mean_f1(method, k_grid, DEFAULT)))]
         if method.threshold != "learned":
             return k, DEFAULT
-        blended = self._blend(method, k)
-        return k, max(_THRESHOLDS, key=lambda cut: self._mean_f1(blended >= cut))
+        return k, max(_THRESHOLDS, key=lambda cut: self._mean_f1(method, [k], cut))
 
 
 @dataclass(frozen=True)
