@@ -122,7 +122,7 @@ def _sorted_rows(exports: list[Export], names: Rows) -> Rows:
         grains = sorted({export.grain for export in exports})
         slices = [np.zeros(len(e.wanted), "u8") if e.slices is None else e.slices for e in exports]
         finer["slice"] = np.concatenate(slices)
-        finer["grain"] = np.repeat(np.uint8([grains.index(e.grain) for e in exports]), lengths)
+        finer["grain"] = np.array([grains.index(e.grain) for e in exports], "u1").repeat(lengths)
     order = np.lexsort([*finer.values(), key]) if finer else key.argsort(kind="stable")
     order = order[np.count_nonzero(key < 0) :].astype("i4")
     rows = {"origin": order, "key": key[order]} | {name: v[order] for name, v in finer.items()}

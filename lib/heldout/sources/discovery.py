@@ -81,7 +81,7 @@ def survey(folder: Path) -> dict[Path, str]:
         raise HeldOutError(
             f"{folder} is an unfinished download. Run `heldout fetch` again to resume."
         )
-    kinds = {}
+    kinds: dict[Path, str] = {}
     for entry in sorted(folder.iterdir()):
         if entry.name.startswith((".", "~$", "__MACOSX")) or (entry / BOOK_MANIFEST).exists():
             continue

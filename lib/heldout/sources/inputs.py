@@ -95,7 +95,7 @@ def _read(study: Study, kinds: Collection[str], given: Inputs | None = None) -> 
     inputs = given or Inputs()
     if "table" in files:
         check_size(files["table"], TABLE_MEMORY)
-        inputs = _of_table(read_sheet(*files["table"]), study.exclude)
+        inputs = _of_table(read_sheet(files["table"][0]), study.exclude)
     if "exports" in files:
         inputs = _of_counts(_cached_exports(files["exports"], study.exclude))
     if "tor" in files:
