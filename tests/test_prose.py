@@ -19,6 +19,10 @@ def test_blanks_are_filled_from_the_result():
     )
 
 
+def test_a_statement_keeps_the_paragraphs_around_it():
+    assert fill("% if True\nTitle\n% endif\n\nCaption", {}) == "Title\n\nCaption"
+
+
 @pytest.mark.parametrize("blank", ["title", "[title] | listing", "title | published"])
 def test_a_users_text_stays_text(blank):
     filled = fill(f"{{{{ {blank} }}}}", {"title": "<b>*x*</b> {{ 7 * 7 }} [a](b)"})

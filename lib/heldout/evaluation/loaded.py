@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-
-import pandas as pd
 from typing import Any
 
 from heldout.evaluation.bootstrap import Bootstrap

@@ -34,7 +34,6 @@ def _filled(value: Any) -> str:
 _JINJA = jinja2.Environment(
     undefined=jinja2.StrictUndefined,
     finalize=_filled,
-    line_statement_prefix="%",
     # Quarto writes {#sec-name}, which would start a comment.
     comment_start_string="{##",
     comment_end_string="##}",
@@ -51,7 +50,9 @@ _JINJA.filters |= {name: getattr(text, name) for name in (*_PLAIN, "firmness", "
 
 
 def fill(template: str, variables: Mapping[str, Any]) -> str:
-    return _JINJA.from_string(template).render(variables).strip()
+    # Jinja's own line statements would swallow the blank line that ends a paragraph.
+    source = re.sub(r"(?m)^% (.*)\n?", r"{% \1 %}", template)
+    return _JINJA.from_string(source).render(variables).strip()
 
 
 def paragraphs(markdown: str) -> list[str]:
