@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Mapping
+from operator import itemgetter
 from typing import Any
 
 from heldout.countries import countries
@@ -115,6 +116,6 @@ def _alerts(result: Result) -> Endpoints:
                 name: {key: value for key, value in part.items() if key not in ("alarms", "weekly")}
                 for name, part in signals.items()
             },
-            "alarms": sorted(alarms, key=lambda alarm: alarm["date"]),
+            "alarms": sorted(alarms, key=itemgetter("date")),
         }
     return {f"alerts/{path}": envelope | content for path, content in served.items()}

@@ -104,7 +104,7 @@ def table_signal(table: pd.DataFrame) -> Signal | None:
     shares = {}
     if rate and table[rate].dropna().between(0, 1).all():
         shares["all sites"] = grid.spread(table, table[rate]) * count, count
-    return Signal("table", "the table's tests", "tests", grid, count, least=100, shares=shares)
+    return Signal("table", "Measurement counts", "tests", grid, count, least=100, shares=shares)
 
 
 def _daily(grid: Grid, rows: pd.DataFrame, column: str | pd.Series) -> Floats:

@@ -77,7 +77,7 @@ class Cases:
         figure = figures.timeline(
             pd.Series(scores[row], dates)[shown].round(1),
             dates[shown][self._raised[row, shown]],
-            {dates[day]: f"Listed: {what}"} if what else (),
+            [dates[day]] if what else (),
             round(self._threshold, 1),
             "How unusual the day is",
         )

@@ -12,6 +12,7 @@ from heldout.evaluation.events import Tally, Trial
 from heldout.evaluation.gates import Gate
 from heldout.panel.grid import Floats
 from heldout.report import figures, tables, text
+from heldout.report.theme import GREY
 
 Trials = Mapping[str, Trial]
 # With an idea, and without it.
@@ -32,7 +33,9 @@ def found_against_alarms(trial: Trial, curves: Curves, tor: Tally | None) -> go.
         for title, tallies in lines.items()
     }
     ticks = list(curves["Ours"])
-    return figures.curves(points, "Alarms a country a year", "Events found", ticks=ticks)
+    figure = figures.curves(points, "Alarms a country a year", "Events found", ticks=ticks)
+    faint = {"line": {"color": GREY, "dash": "dot"}, "marker": {"color": GREY, "size": 4}}
+    return figure.update_traces(faint, selector={"name": "Chance"})
 
 
 def years_table(
