@@ -47,6 +47,7 @@ def visit(browser, site):
     def open_page(name, width=1280, **options):
         page = browser.new_page(viewport={"width": width, "height": 800}, **options)
         pages.append(page)
+        page.set_default_timeout(15_000)
         page.faults, page.fetched = [], []
         page.on(
             "console", lambda message: message.type == "error" and page.faults.append(message.text)
@@ -185,11 +186,12 @@ def test_a_reader_goes_to_the_simulated_book_and_back(visit, site, name):
     page = visit(name, PHONE)
     assert page.locator(".simulated-mark").count() == 0
     page.locator(".banner a").click()
-    page.wait_for_url(f"{site}simulated/{name}")
+    # Quarto drops "index.html" from links.
+    page.wait_for_url(f"{site}simulated/{name}".removesuffix("index.html"))
     page.evaluate("scrollTo({top: document.body.scrollHeight / 2, behavior: 'instant'})")
     expect(page.locator(".simulated-mark")).to_be_in_viewport()
     page.locator(".banner a").click()
-    page.wait_for_url(site + name)
+    page.wait_for_url(site + name.removesuffix("index.html"))
 
 
 def numbers(words):
@@ -214,8 +216,8 @@ def test_every_csv_holds_what_its_table_shows(site, name):
 
 
 def test_long_tables_sort_and_link_to_countries(visit):
-    page = visit("notebooks/baseline.html", PHONE)
-    table = page.locator(".sortable:has(a):has([data-column=Positives])").first
+    page = visit("notebooks/countries.html", PHONE)
+    table = page.locator("#tbl-countries-scores table")
     table.get_by_role("button", name="Positives").click()
     positives = [int(n) for n in table.locator("[data-column=Positives]").all_inner_texts()]
     assert positives == sorted(positives)

@@ -100,7 +100,7 @@ def gate_checklist(gate: Gate) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def f1_cell(counts: pd.Series) -> Cell:
+def _f1_cell(counts: pd.Series) -> Cell:
     """A country's F1, which under ten positives is shown as counts and an interval instead."""
     if not counts["positives"]:
         return Cell("no positive", None, parts={"reading": "no positive"})
@@ -117,19 +117,11 @@ def f1_cell(counts: pd.Series) -> Cell:
     return Cell(shown, None, parts={**cell.parts, **parts})
 
 
-def country_table(models: dict[str, Scores], codes: list[str]) -> pd.DataFrame:
-    """Each model's F1 in these countries and, for two models, the second's gain in points."""
-    counts = {
-        name: scores.by_country.reindex(codes, fill_value=0) for name, scores in models.items()
-    }
-    first, *others = counts.values()
-    table = first[["labelled", "positives"]].rename(columns=str.capitalize)
-    for name, rows in counts.items():
-        table[f"F1, {name}"] = [f1_cell(row) for _, row in rows.iterrows()]
-    if len(others) == 1:
-        changes = (others[0]["f1"] - first["f1"]).where(first["positives"] > 0)
-        table["Change"] = [tables.gain(change) for change in changes]
-    return table.rename_axis("country")
+def country_table(by_country: pd.DataFrame) -> pd.DataFrame:
+    """Days and F1 in each country that has a positive."""
+    counts = by_country[by_country["positives"] > 0]
+    table = counts[["labelled", "positives"]].rename(columns=str.capitalize).rename_axis("country")
+    return table.assign(F1=[_f1_cell(row) for _, row in counts.iterrows()])
 
 
 def tails_table(models: dict[str, Scores], tails: dict[str, list[str]]) -> pd.DataFrame:
@@ -161,6 +153,6 @@ def regions_table(scores: Scores, codes: list[str]) -> pd.DataFrame:
             "Positives": sums["positives"],
             "Found": sums["hits"].map(tables.count),
             "False alarms": sums["false_alarms"].map(tables.count),
-            "Pooled F1": [f1_cell(row) for _, row in sums.iterrows()],
+            "Pooled F1": [_f1_cell(row) for _, row in sums.iterrows()],
         }
     ).rename_axis("Subregion")
