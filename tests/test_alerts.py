@@ -20,7 +20,7 @@ from heldout.report.results import as_json
 from heldout.sources.event_simulator import simulate_events
 from heldout.sources.inputs import Inputs, read_signal
 from heldout.sources.studies import load_study
-from support import HEADER, heldout, line, write
+from support import HEADER, heldout, line, serving_folder, write
 
 CODES = ["AR", "BR", "DE", "FR", "NA", "NO"]
 
@@ -135,3 +135,16 @@ def test_the_endpoints_serve_each_countrys_alarms():
 
     reply = endpoints(dict.fromkeys(("zero_shot", "baseline", "events"), lacking))["v1/alerts/NO"]
     assert (reply["available"], reply["reason"], reply["alarms"]) == (False, "Not run.", [])
+
+
+def test_fetch_then_alerts_gives_last_weeks_alarms(tmp_path):
+    yesterday = pd.Timestamp(datetime.now(UTC).date()) - pd.Timedelta(days=1)
+    rows, start = steady(last=yesterday), yesterday - pd.Timedelta(days=2)
+    rows.loc[(rows["country"] == "BR") & (rows["date"] >= start), "users"] = 90
+    table = rows.assign(country=rows["country"].str.lower(), frac=80).to_csv(index=False)
+    write(tmp_path / "server" / "users.csv", "# The Tor Project", table.strip())
+    with serving_folder(tmp_path / "server") as origin:
+        heldout("fetch", "--source", "tor", "--out", tmp_path / "t", "--api", f"{origin}/users.csv")
+    (alarm,) = heldout("alerts", tmp_path / "t").stdout.splitlines()[1:]
+    assert alarm.startswith(f"BR,{start:%Y-%m-%d},")
+    assert "fell 90% below" in alarm
