@@ -142,9 +142,9 @@ def test_fetch_then_alerts_gives_last_weeks_alarms(tmp_path):
     rows, start = steady(last=yesterday), yesterday - pd.Timedelta(days=2)
     rows.loc[(rows["country"] == "BR") & (rows["date"] >= start), "users"] = 90
     table = rows.assign(country=rows["country"].str.lower(), frac=80).to_csv(index=False)
-    write(tmp_path / "server" / "users.csv", "# The Tor Project", table.strip())
+    write(tmp_path / "server" / "userstats-bridge-country.csv", "# The Tor Project", table.strip())
     with serving_folder(tmp_path / "server") as origin:
-        heldout("fetch", "--source", "tor", "--out", tmp_path / "t", "--api", f"{origin}/users.csv")
+        heldout("fetch", "--source", "tor", "--out", tmp_path / "t", "--api", origin)
     (alarm,) = heldout("alerts", tmp_path / "t").stdout.splitlines()[1:]
     assert alarm.startswith(f"BR,{start:%Y-%m-%d},")
     assert "fell 90% below" in alarm
