@@ -17,7 +17,7 @@ from heldout.build.book import Build
 from heldout.build.chapters import chapters, parse_changes
 from heldout.build.install import install
 from heldout.build.quarto import find_quarto
-from heldout.build.rendering import render_book
+from heldout.build.rendering import Renderer
 from heldout.errors import HeldOutError
 from heldout.paths import cache_folder
 from heldout.report.rerun import rerun_command
@@ -196,15 +196,14 @@ def test_the_printed_command_redoes_only_what_changed_and_equals_a_full_build(ho
 
 
 def test_a_new_title_reaches_the_pages_that_did_not_change(tmp_path):
-    for number, title in enumerate(["Old title", "New title"]):
-        project = tmp_path / str(number)
-        write(
-            project / "_quarto.yml", "project: {type: book}", "book: {chapters: [index.qmd, b.qmd]}"
-        )
-        write(project / "index.qmd", f"# {title}")
-        write(project / "b.qmd", "# Another")
-        site = render_book(find_quarto(), project, tmp_path / "last.zip")
-    assert "New title" in (site / "b.html").read_text()
+    settings = ["project: {type: book}", "book: {chapters: [index.qmd, notebooks/a.ipynb]}"]
+    for title in ("Old title", "New title"):
+        project = write(tmp_path / title / "_quarto.yml", *settings).parent
+        write(project / "index.qmd", "# Front")
+        write_notebook(project / "notebooks/a.ipynb", f"# {title}")
+        with Renderer(find_quarto(), project, tmp_path / "last.zip") as pages:
+            site = pages.finish()
+    assert "New title" in (site / "index.html").read_text()
 
 
 def test_a_failed_or_stopped_build_leaves_the_last_book_whole(home, tmp_path, monkeypatch):

@@ -29,7 +29,7 @@ from heldout.build.marks import Marks
 from heldout.build.model_card import model_card
 from heldout.build.progress import tell, timed
 from heldout.build.quarto import find_quarto, version
-from heldout.build.rendering import SITE, SUMMARY, render_book
+from heldout.build.rendering import SITE, SUMMARY, Renderer
 from heldout.build.runs import COMMITTED, Runs, copy_committed
 from heldout.build.search import search_index
 from heldout.errors import HeldOutError
@@ -69,8 +69,12 @@ class Build:
 
     def run(self, kernel: Kernel | None = None) -> Path:
         """Returns the front page. Until the last step, nothing in the book's folder changes."""
+        kernel = kernel or Kernel()
         with tempfile.TemporaryDirectory(prefix="heldout-") as scratch, snapshot_in(Path(scratch)):
-            return self._run_in(Path(scratch, "project"), kernel or Kernel())
+            try:
+                return self._run_in(Path(scratch, "project"), kernel)
+            finally:
+                kernel.stop()
 
     def _run_in(self, project: Path, kernel: Kernel) -> Path:
         self._study = study = open_study(self.source, self.changes, self._book)
@@ -79,35 +83,40 @@ class Build:
         # In a clone, a plain `quarto render` writes to _book too, and leaves no manifest.
         protect = INSTALLED or folder.resolve() != (ROOT / SITE).resolve()
         if protect:
-            pages = [f"notebooks/{name}{end}" for name in self._book for end in (".html", ".ipynb")]
-            refuse_to_overwrite(folder, ["index.html", "CITATION.cff", *pages])
+            files = [f"notebooks/{name}{end}" for name in self._book for end in (".html", ".ipynb")]
+            refuse_to_overwrite(folder, ["index.html", "CITATION.cff", *files])
 
-        signatures = self._fill(project, folder, kernel)
-        found = read_results(project / "results")
-        results = {name: found[name] for name in self._book}
-        self._prepare(project, results, quarto)
-        site = render_book(quarto, project, cache_folder() / "renders" / f"{study.name}.zip")
+        with Renderer(quarto, project, cache_folder() / "renders" / f"{study.name}.zip") as pages:
+            signatures = self._fill(project, folder, kernel, pages)
+            found = read_results(project / "results")
+            results = {name: found[name] for name in self._book}
+            self._prepare(project, results, quarto)
+            if self.only:
+                pages.start(SUMMARY)
+            kernel.stop()
+            site = pages.finish()
         with timed(f"Writing {folder}", "writing"):
             shutil.copytree(project / "results", site / "results")
             self._finish(site, results, self._marks(folder, signatures))
             install(site, folder, signatures, protect)
         return folder / "index.html"
 
-    def _fill(self, project: Path, folder: Path, kernel: Kernel) -> dict[str, str]:
+    def _fill(self, project: Path, folder: Path, kernel: Kernel, pages: Renderer) -> dict[str, str]:
         for part in ("notebooks", "results"):
             (project / part).mkdir(parents=True)
-        try:
-            if self.executes:
-                study, own = self._study, self._own_names
-                runs = Runs(self.source, self.changes, study, self._book, own, project)
-                return runs.fill(self.only, folder, kernel)
-        finally:
-            kernel.stop()
-        tell(
-            f"The data of {PUBLISHED_STUDY} is not here, so its book is rendered from the "
-            "committed notebooks, not executed. `make data` or `heldout download` fetches it."
-        )
-        return copy_committed(self._book, project)
+        if not self.executes:
+            tell(
+                f"The data of {PUBLISHED_STUDY} is not here, so its book is rendered from the "
+                "committed notebooks, not executed. `make data` or `heldout download` fetches it."
+            )
+            return copy_committed(self._book, project)
+        runs = Runs(self.source, self.changes, self._study, self._book, self._own_names, project)
+        signatures = {}
+        for name, signature in runs.fill(self.only, folder, kernel):
+            signatures[name] = signature
+            if self.only:
+                pages.start(f"notebooks/{name}.ipynb")
+        return signatures
 
     def _prepare(self, project: Path, results: Mapping[str, Result], quarto: str) -> None:
         for name in _SOURCES:

@@ -1,15 +1,16 @@
 """Renders only the pages that differ from the study's last render, which the cache holds."""
 
 import json
-import os
 import re
 import shutil
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from zipfile import BadZipFile, ZipFile
 
+from heldout.build.execute import INJECTED
 from heldout.build.progress import tell, timed
 from heldout.build.quarto import render
 from heldout.errors import HeldOutError
@@ -17,24 +18,116 @@ from heldout.files import replacing
 
 SUMMARY = "_summary.md"
 SITE = "_book"
-# What Quarto knows of other pages: their labels and their citations.
-_LABELS, _CITATIONS = ".quarto/xref", ".quarto/cites"
+# What Quarto knows of other pages, and what it takes two seconds to learn of the theme.
+_LABELS, _CITATIONS, _THEME = ".quarto/xref", ".quarto/cites", ".quarto/project-cache"
 # Each page then pays for Quarto's start, so past this many one run for all of them is quicker.
 _MOST_PAGES_APART = 4
 
 
-def render_book(quarto: str, project: Path, archive: Path) -> Path:
-    """Returns the site, which is the same whether all of its pages were rendered or a few."""
-    with tempfile.TemporaryDirectory(prefix="heldout-") as scratch:
-        last = Path(scratch, "last")
-        pages = _changed_pages(project, last) if _unpack(archive, last) else None
-        if pages is None or not _render_apart(quarto, project, last, pages):
+class Renderer:
+    """The site is the same whether all of its pages were rendered or a few."""
+
+    def __init__(self, quarto: str, project: Path, archive: Path) -> None:
+        self._quarto, self._project, self._archive = quarto, project, archive
+        self._theme_archive = archive.with_name(".theme.zip")
+        self._scratch = tempfile.TemporaryDirectory(prefix="heldout-")
+        self._last = Path(self._scratch.name, "last")
+        self._has_last = _unpack(archive, self._last)
+        self._threads = ThreadPoolExecutor(_MOST_PAGES_APART)
+        self._started: dict[str, Future[Path]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._threads.shutdown()
+        self._scratch.cleanup()
+
+    def start(self, source: str) -> None:
+        """Begin on a page whose source is final, while other chapters still run."""
+        has_room = len(self._started) < _MOST_PAGES_APART and source not in self._started
+        if self._has_last and has_room and (self._last / source).exists() and self._differs(source):
+            self._started[source] = self._threads.submit(self._render_page, source)
+
+    def finish(self) -> Path:
+        """Returns the site."""
+        changed = self._changed_sources()
+        if changed is None or not self._render_apart(changed):
             with timed("Rendering every page", "Quarto"):
-                render(quarto, project)
+                self._render_with_theme(self._project, ".")
+            _pack(self._project, _files(self._project, _THEME), self._theme_archive)
+        made = _files(self._project, SITE, _LABELS, _CITATIONS)
+        _pack(self._project, _sources(self._project) + made, self._archive)
+        return self._project / SITE
+
+    def _differs(self, source: str) -> bool:
+        return _shown(self._project / source) != _shown(self._last / source)
+
+    def _changed_sources(self) -> list[str] | None:
+        """None when a change can reach every page."""
+        if not self._has_last or (sources := _sources(self._project)) != _sources(self._last):
+            return None
+        changed = list(filter(self._differs, sources))
+        apart = all(source.endswith(".ipynb") or source == SUMMARY for source in changed)
+        return changed if apart and len(changed) <= _MOST_PAGES_APART else None
+
+    def _render_with_theme(self, folder: Path, page: str) -> None:
+        if not _unpack(self._theme_archive, folder):
+            shutil.rmtree(folder / _THEME, ignore_errors=True)
+        render(self._quarto, folder, page)
+
+    def _render_page(self, source: str) -> Path:
+        # In a copy of the last project, as two Quartos cannot share a folder.
+        copy = Path(tempfile.mkdtemp(dir=self._scratch.name), "project")
+        shutil.copytree(self._last, copy, ignore=shutil.ignore_patterns(SITE))
+        shutil.copyfile(self._project / source, copy / source)
+        self._render_with_theme(copy, _page(source))
+        return copy
+
+    def _render_apart(self, sources: list[str]) -> bool:
+        """False, with the project untouched, when the other pages need rendering too."""
+        names = ", ".join(Path(_page(source)).stem for source in sources)
+        with timed(f"Rendering {names or 'no page: none has changed'}", "Quarto"):
+            for source in sources:
+                self.start(source)
+            try:
+                copies = {_page(source): self._started[source].result() for source in sources}
+            except HeldOutError:
+                # It may refer to a label that another changed page has only just gained.
+                return False
+        if any(_outline(copy, page) != _outline(self._last, page) for page, copy in copies.items()):
+            tell("A title, label or citation has changed, and other pages may show it.")
+            return False
+        site = self._last / SITE
+        for page, copy in copies.items():
+            shutil.rmtree(site / f"{Path(page).with_suffix('')}_files", ignore_errors=True)
+            if page != "index.qmd":
+                # Quarto fills the gap with a redirect.
+                (copy / SITE / "index.html").unlink(missing_ok=True)
+            shutil.copytree(copy / SITE, site, dirs_exist_ok=True)
+        for notebook in self._project.glob("notebooks/*.ipynb"):
+            shutil.copyfile(notebook, site / "notebooks" / notebook.name)
+        for folder in (SITE, ".quarto"):
+            shutil.move(self._last / folder, self._project / folder)
+        return True
+
+
+def _page(source: str) -> str:
+    return "index.qmd" if source == SUMMARY else source
+
+
+def _shown(source: Path) -> Any:
+    """Without the cell of parameters that papermill adds, which no page shows."""
+    if source.suffix != ".ipynb":
+        return source.read_bytes()
+    notebook = json.loads(source.read_bytes())
+    return notebook["metadata"], [cell for cell in notebook["cells"] if cell.get("id") != INJECTED]
+
+
+def _pack(folder: Path, names: Iterable[str], archive: Path) -> None:
     with replacing(archive) as part, ZipFile(part, "w") as packed:
-        for name in [*_sources(project), *_files(project, SITE, _LABELS, _CITATIONS)]:
-            packed.writestr(name, (project / name).read_bytes())
-    return project / SITE
+        for name in names:
+            packed.writestr(name, (folder / name).read_bytes())
 
 
 def _unpack(archive: Path, folder: Path) -> bool:
@@ -54,53 +147,6 @@ def _files(project: Path, *folders: str) -> list[str]:
 def _sources(project: Path) -> list[str]:
     top = [path.name for path in project.iterdir() if path.is_file() and path.name[0] != "."]
     return sorted(top) + _files(project, "site", "notebooks")
-
-
-def _changed_pages(project: Path, last: Path) -> list[str] | None:
-    """None when a change can reach every page."""
-    if (names := _sources(project)) != _sources(last):
-        return None
-    changed = [n for n in names if (project / n).read_bytes() != (last / n).read_bytes()]
-    pages = list(dict.fromkeys("index.qmd" if name == SUMMARY else name for name in changed))
-    apart = all(page.endswith(".ipynb") or page == "index.qmd" for page in pages)
-    return pages if apart and len(pages) <= _MOST_PAGES_APART else None
-
-
-def _render_apart(quarto: str, project: Path, last: Path, pages: list[str]) -> bool:
-    """False, with the project untouched, when the other pages turn out to need rendering too."""
-
-    def render_page(page: str) -> Path:
-        # Two Quartos cannot share a folder.
-        copy = last.with_name(f"page-{pages.index(page)}")
-        shutil.copytree(project, copy, ignore=shutil.ignore_patterns("results"))
-        shutil.copytree(last / ".quarto", copy / ".quarto")
-        render(quarto, copy, page)
-        return copy
-
-    names = ", ".join(Path(page).stem for page in pages) or "no page: none has changed"
-    try:
-        with timed(f"Rendering {names}", "Quarto"), ThreadPoolExecutor(_at_once()) as threads:
-            copies = dict(zip(pages, threads.map(render_page, pages), strict=True))
-    except HeldOutError:
-        # It may refer to a label that another changed page has only just gained.
-        return False
-    if any(_outline(copy, page) != _outline(last, page) for page, copy in copies.items()):
-        tell("A title, label or citation has changed, and other pages may show it.")
-        return False
-    for page, copy in copies.items():
-        figures = Path(page).with_name(f"{Path(page).stem}_files")
-        shutil.rmtree(last / SITE / figures, ignore_errors=True)
-        if page != "index.qmd":
-            # Quarto fills the gap with a redirect.
-            (copy / SITE / "index.html").unlink(missing_ok=True)
-        shutil.copytree(copy / SITE, last / SITE, dirs_exist_ok=True)
-    for folder in (SITE, ".quarto"):
-        shutil.move(last / folder, project / folder)
-    return True
-
-
-def _at_once() -> int:
-    return 2 * (os.cpu_count() or 1)
 
 
 def _outline(project: Path, page: str) -> list[Any]:

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -72,8 +72,8 @@ class Runs:
         if reason := data.panel.shortfall():
             tell(f"{reason} Chapters that need more will say so.")
 
-    def fill(self, only: Collection[str], out: Path, kernel: Kernel) -> dict[str, str]:
-        """Returns the signature of each chapter that has been built, now or before in `out`."""
+    def fill(self, only: Collection[str], out: Path, kernel: Kernel) -> Iterator[tuple[str, str]]:
+        """Yields each chapter that is built, now or before in `out`, with its signature."""
         signatures = self._signatures()
         # A plain `quarto render` leaves pages, but no manifest.
         earlier = read_manifest(out)["signatures"] or {
@@ -84,12 +84,12 @@ class Runs:
                 self._run(name, kernel)
             elif name not in earlier:
                 self._leave_empty(name, _NOT_BUILT)
-                del signatures[name]
+                continue
             elif earlier[name] == COMMITTED and self._keep_committed(name):
                 signatures[name] = COMMITTED
             elif earlier[name] != signatures[name] or not self._keep(name, out, out / "results"):
                 self._run(name, kernel)
-        return signatures
+            yield name, signatures[name]
 
     def _signatures(self) -> dict[str, str]:
         """Equal for two builds of a chapter when they would give the same page."""
