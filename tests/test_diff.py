@@ -45,7 +45,7 @@ def test_it_names_what_differs_between_a_results_folder_and_a_book(tmp_path):
         "  pooling.k_grid: [..., 29] -> [..., 99]",
         "  seeds: (none) -> 10",
         "Verdicts, A -> B",
-        "  pooling: not promoted -> promoted, close (6/10 seeds)",
+        "  pooling: not promoted -> promoted, close",
         "Key numbers, A -> B",
         "  pooling, Mean F1: -3.5 (-7.0 to -0.8) -> 4.1 (-7.0 to -0.8)",
         "Stored values that differ: pooling 1",
@@ -71,7 +71,17 @@ def test_any_number_of_differences_fits_a_screen(tmp_path):
     lines = diff(run("a", 0), run("b", 1)).splitlines()[2:]
     assert len(lines) <= 40
     assert max(map(len, lines)) <= WIDTH
-    assert "  and 44 more" in lines
+    assert "  and 44 more, which --all shows" in lines
+    assert diff(run("a", 0), run("b", 1), whole=True).count("not promoted -> promoted") == 50
+
+
+def test_seeds_that_pass_are_compared_where_both_runs_count_them(tmp_path):
+    a, b = (
+        POOLING | {"gate": {"promoted": False, "close": True, "seeds": {"tried": 9, "passed": n}}}
+        for n in (1, 4)
+    )
+    said = diff(stored(tmp_path / "a", a), stored(tmp_path / "b", b))
+    assert "close (1/9 seeds) -> not promoted, close (4/9 seeds)" in said
 
 
 def test_a_folder_without_results_is_refused(tmp_path):

@@ -111,11 +111,15 @@ def report(
 
 
 @app.command()
-def diff(a: Run, b: Run) -> None:
+def diff(
+    a: Run,
+    b: Run,
+    whole: Annotated[bool, typer.Option("--all", help="Go on past one screen.")] = False,
+) -> None:
     """Say which settings, verdicts and key numbers differ between two runs."""
     from heldout.commands.diff import diff
 
-    print(diff(a, b))
+    print(diff(a, b, whole))
 
 
 @app.command()

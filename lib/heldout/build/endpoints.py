@@ -105,7 +105,7 @@ def _alerts(result: Result) -> Endpoints:
         first, last = min(s["first"] for s in spans), max(s["last"] for s in spans)
         envelope["dates"] = {"first": first, "last": last}
     info = {name: metrics.get(name) for name in ("signals", "held_out", "tor_rule")}
-    served = {"info": info | {"gate": result.get("gate"), "caveats": _caveats(result)}}
+    served: Endpoints = {"info": info | {"gate": result.get("gate"), "caveats": _caveats(result)}}
     for code, country in countries().items():
         signals = metrics.get("countries", {}).get(code, {})
         alarms = [a | {"signal": name} for name, part in signals.items() for a in part["alarms"]]

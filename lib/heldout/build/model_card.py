@@ -13,7 +13,13 @@ def model_card(result: Result) -> str:
     """From the baseline chapter's result."""
     study, loco = result["study"], result["metrics"]["loco"]
     # Tor's counts are the panel only where the study has no other measurements.
-    trained_on = {*study["sources"]} & {"ooni", "table", "simulator"} or {"tor"}
+    signal = next(s for s in ("ooni", "table", "simulator", "tor") if s in study["sources"])
+    credits = [] if signal == "simulator" else terms([signal])
+    if signal == "ooni" and study["labels"] == "rule" and result["settings"]["rule"]["repeats"]:
+        credits.append(
+            "The labels' factors for repeated tests come from the Citizen Lab's test lists: "
+            "CC BY-NC-SA 4.0."
+        )
     lines = [
         f"# Model card: the baseline of {text.escape(study['name'])}",
         "",
@@ -40,7 +46,7 @@ def model_card(result: Result) -> str:
         "## Limits",
         "",
         *(f"- {caveat}" for caveat in result["caveats"]),
-        *(f"- {sentence}" for sentence in terms(trained_on)),
+        *(f"- {sentence}" for sentence in credits),
     ]
     return "\n".join(lines) + "\n"
 

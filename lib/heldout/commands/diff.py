@@ -2,7 +2,8 @@
 
 import json
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ def read_run(place: str) -> Run:
     return results
 
 
-def diff(first: str, second: str) -> str:
+def diff(first: str, second: str, whole: bool = False) -> str:
     runs = [
         {name: result for name, result in read_run(place).items() if "metrics" in result}
         for place in (first, second)
@@ -48,11 +49,19 @@ def diff(first: str, second: str) -> str:
     if not shared:
         return "\n".join([*lines, "No chapter has results in both."])
 
-    parts = {"Data": _data, "Settings": _settings, "Verdicts": _verdicts, "Key numbers": _numbers}
+    # The first release tried one seed and did not say so, which alone is no change of verdict.
+    with_seeds = all("seeds" in gate for run in (a, b) for gate in _gates(run).values())
+    verdicts = partial(_verdicts, with_seeds=with_seeds)
+    parts: dict[str, Callable[[Run], Values]] = {
+        "Data": _data,
+        "Settings": _settings,
+        "Verdicts": verdicts,
+        "Key numbers": _numbers,
+    }
     for title, values in parts.items():
         rows = _rows(values(a), values(b))
-        if len(rows) > (most := _MOST_LINES[title]):
-            rows[most - 1 :] = [f"  and {len(rows) - most + 1} more"]
+        if len(rows) > (most := _MOST_LINES[title]) and not whole:
+            rows[most - 1 :] = [f"  and {len(rows) - most + 1} more, which --all shows"]
         lines += [f"{title}, A -> B", *rows] if rows else [f"{title}: the same"]
     counts = {name: _count_changes(a[name], b[name]) for name in shared}
     changed = ", ".join(f"{name} {count:,}" for name, count in counts.items() if count)
@@ -83,21 +92,25 @@ def _data(run: Run) -> Values:
 
 def _settings(run: Run) -> Values:
     settings = next(iter(run.values()))["settings"]
-    return dict(_flat(settings)) | dict(_flat({name: run[name]["params"] for name in run}))
+    params = {name: result["params"] for name, result in run.items()}
+    return {name: value for name, value in [*_flat(settings), *_flat(params)] if value is not None}
 
 
-def _verdicts(run: Run) -> Values:
+def _gates(run: Run) -> Values:
     gates = {name: result["gate"] for name, result in run.items() if "gate" in result}
     for name, result in run.items():
         for design, entry in result["metrics"].get("challengers", {}).items():
             gates[f"{name}, {design}"] = entry["gate"]
-    return {name: _verdict(gate) for name, gate in gates.items()}
+    return gates
 
 
-def _verdict(gate: Mapping[str, Any]) -> str:
-    words = text.verdict(gate["promoted"]) + ", close" * gate["close"]
-    seeds = gate.get("seeds", {"tried": 1})
-    return words + (" ({passed}/{tried} seeds)".format(**seeds) if seeds["tried"] > 1 else "")
+def _verdicts(run: Run, with_seeds: bool) -> Values:
+    return {
+        name: text.verdict(gate["promoted"])
+        + ", close" * gate["close"]
+        + (" ({passed}/{tried} seeds)".format(**gate["seeds"]) if with_seeds else "")
+        for name, gate in _gates(run).items()
+    }
 
 
 def _numbers(run: Run) -> Values:
