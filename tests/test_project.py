@@ -93,7 +93,7 @@ def test_an_installed_copy_runs_the_documented_findings(checkout, tmp_path, monk
     assert "<code>.venv/bin/heldout report small.toml --chapter my.ipynb --only my -p" in page
 
     monkeypatch.setenv("PATH", f"{python.parent}{os.pathsep}{os.environ['PATH']}")
-    given = ["-k", "python3", "-p", "study", "small.toml", "-p", "depth", "5"]
+    given = ["-k", "python3", "-l", "python", "-p", "study", "small.toml", "-p", "depth", "5"]
     run(python, "-m", "papermill", "my.ipynb", "ran.ipynb", *given, cwd=home)
     answer = json.dumps(results["my"]["answer"].splitlines()[-1], ensure_ascii=False)[1:-1]
     assert answer in (home / "ran.ipynb").read_text()

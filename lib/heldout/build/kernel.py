@@ -7,12 +7,18 @@ from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 
 
+def _new_manager() -> KernelManager:
+    # Not a kernel named python3 from elsewhere: heldout is installed for this interpreter.
+    ours = KernelSpecManager(kernel_dirs=[])
+    # By default a kernel that lingers after its work is waited for, for seconds.
+    return KernelManager(kernel_spec_manager=ours, shutdown_wait_time=0.6)
+
+
 class Kernel:
     """Starts on entry, and imports the library while the build reads its data."""
 
     def __init__(self) -> None:
-        # Not a kernel named python3 from elsewhere: heldout is installed for this interpreter.
-        self._manager = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+        self._manager = _new_manager()
         self._used = False
 
     def __enter__(self) -> Self:
@@ -42,4 +48,4 @@ class Kernel:
         """With its workers. The next notebook gets a new kernel."""
         if self._manager.has_kernel:
             self._manager.shutdown_kernel(now=not self._used)
-            self._manager = KernelManager(kernel_spec_manager=self._manager.kernel_spec_manager)
+            self._manager = _new_manager()
