@@ -61,3 +61,11 @@ def test_the_default_booster_ignores_the_seed_and_is_fitted_once(panel, own_cach
     for seed in (1, 2):
         cross_predict(panel, Booster(trees=3, seed=seed), split)
     assert len(list(own_cache.rglob("*.npz"))) == 3
+
+
+@pytest.mark.parametrize("rows", [30, 3000], ids=["lone leaves", "full trees"])
+def test_a_model_survives_being_written_and_read(rows):
+    x, y = days(0, rows)
+    model = Booster(trees=5).fit(x, y).model
+    again = lightgbm.Booster(model_str=model.model_to_string())
+    np.testing.assert_array_equal(again.predict(x), model.predict(x))
