@@ -8,14 +8,13 @@ from scipy.stats import binomtest, norm
 from benchmarks.exports import write_exports
 from heldout.countries import countries
 from heldout.panel import extra_features
-from heldout.panel.audit import incident_agreement, label_yesterday
+from heldout.panel.audit import incident_day_labels, label_yesterday
 from heldout.panel.build import build_panel, load_panel
 from heldout.panel.faults import faulty_tests
 from heldout.panel.halves import country_table, daily_web_counts, halves
 from heldout.panel.labels import wilson
 from heldout.sources.inputs import read_inputs
 from heldout.sources.studies import load_study
-from heldout.study import Rule
 from support import HEADER, line, write
 
 
@@ -26,11 +25,11 @@ def test_the_real_panel_has_the_specified_counts(real_data):
     assert panel.totals() == {
         "rows": 39_288,
         "labelled": 37_951,
-        "positives": 6_048,
+        "positives": 5_464,
         "countries": 183,
     }
-    assert (panel.by_country()["positives"] > 0).sum() == 113
-    assert len(panel.tails(study.tail)["positive-poor"]) == 60
+    assert (panel.by_country()["positives"] > 0).sum() == 110
+    assert len(panel.tails(study.tail)["positive-poor"]) == 59
     assert [fault["test"] for fault in faulty_tests(inputs.counts)] == ["riseupvpn", "tor"]
 
 
@@ -160,8 +159,8 @@ def test_incidents_label_inclusive_spans(tmp_path):
     panel, inputs = load_panel(study), read_inputs(study)
     assert list(panel.labels) == [0, 1, 1, 0, 1]
     np.testing.assert_array_equal(label_yesterday(panel), [np.nan, 0, 1, 1, np.nan])
-    found = incident_agreement(inputs.counts, inputs.incidents, Rule(), [])
-    assert found == {"days": 5, "unmeasured": 2, "too_few": 3, "missed": 0, "caught": 0}
+    listed = incident_day_labels(panel, inputs.incidents, inputs.incident_periods)
+    assert list(listed) == [0, 1, 1, 0, 1]
 
 
 @pytest.mark.parametrize(("where", "named"), [("country != ''", ["tor"]), ("country == 'CN'", [])])

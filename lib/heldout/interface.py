@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from heldout.report.comparison import Comparison
 from heldout.sources.inputs import inputs_from_frame
 from heldout.sources.studies import load_study, study_of_frame
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 
 def load(source: Source, changes: Mapping[str, Any] | None = None) -> LoadedStudy:

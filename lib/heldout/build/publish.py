@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import shutil
+import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from nbformat import NotebookNode
 from heldout.build.book import Build
 from heldout.build.chapters import chapters
 from heldout.build.execute import INJECTED, read_notebook, renumber
-from heldout.build.front_page import front_page
+from heldout.build.front_page import front_page, said
 from heldout.build.rendering import SUMMARY
 from heldout.errors import HeldOutError
 from heldout.files import write_whole
@@ -37,7 +38,13 @@ def with_headlines(readme: str, results: Mapping[str, Result]) -> str:
         if finding := result.get("finding"):
             theirs = "none" if finding["published"] is None else verdict(finding["published"])
             ours = verdict(result["gate"]["promoted"], result["gate"]["close"])
+            if (seeds := result["gate"]["seeds"])["tried"] > 1:
+                ours += " ({passed} of {tried} seeds pass)".format(**seeds)
             rows.append(f"| {finding['title']} | {theirs} | {ours} | {finding['key_text']} |")
+    lead = textwrap.fill(
+        said(results, "lead").unescape(), 110, initial_indent="> ", subsequent_indent="> "
+    )
+    readme = re.sub(r"(?m)^(> .*\n)+", lambda _: lead + "\n", readme)
     return re.sub(r"(?m)^\| Finding \|.*\n(\|.*\n)*", lambda _: "\n".join(rows) + "\n", readme)
 
 
