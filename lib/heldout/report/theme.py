@@ -46,7 +46,7 @@ def template(kind: str) -> dict[str, Any]:
             "font": {"family": "system-ui, sans-serif", "size": 13, "color": "#767b84"},
             "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
             "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
-            "title": {"font": {"size": 13}, "x": 0, "automargin": True},
+            "title": {"font": {"size": 13}, "x": 0, "yref": "paper", "automargin": True},
             "hovermode": "closest",
             "dragmode": False,
             "xaxis": axis,
