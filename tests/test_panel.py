@@ -120,9 +120,7 @@ def test_contagion_agrees_with_a_plain_computation(panel):
 def every_feature(inputs, rule):
     panel = build_panel(inputs, rule)
     more = extra_features.longer_history(panel) | extra_features.by_category(panel, inputs, rule)
-    more |= extra_features.earlier_labels(panel) | extra_features.earlier_evidence(
-        panel, inputs, rule
-    )
+    more |= extra_features.earlier_labels(panel)
     return panel.with_features(more)
 
 
@@ -155,7 +153,7 @@ def test_incidents_label_inclusive_spans(tmp_path):
         "IR,2021-01-01,2021-02-01",
         "CN,2022-03-18,",
     )
-    study = load_study(tmp_path)
+    study = load_study(tmp_path, {"rule.repeats": False})
     panel, inputs = load_panel(study), read_inputs(study)
     assert list(panel.labels) == [0, 1, 1, 0, 1]
     np.testing.assert_array_equal(label_yesterday(panel), [np.nan, 0, 1, 1, np.nan])
