@@ -49,7 +49,8 @@ def test_the_simulated_panel_follows_the_originals_design():
 
 def test_files_and_the_simulator_take_one_path(tmp_path, study, panel):
     for _ in ("parsed", "cached"):
-        from_files = load_panel(load_study(write_exports(study, tmp_path / "exports")))
+        exports = write_exports(study, tmp_path / "exports")
+        from_files = load_panel(load_study(exports, {"rule.repeats": False}))
         pd.testing.assert_frame_equal(from_files.rows, panel.rows)
         pd.testing.assert_frame_equal(from_files.features, panel.features)
 
@@ -153,7 +154,7 @@ def test_incidents_label_inclusive_spans(tmp_path):
         "IR,2021-01-01,2021-02-01",
         "CN,2022-03-18,",
     )
-    study = load_study(tmp_path, {"rule.repeats": False})
+    study = load_study(tmp_path)
     panel, inputs = load_panel(study), read_inputs(study)
     assert list(panel.labels) == [0, 1, 1, 0, 1]
     np.testing.assert_array_equal(label_yesterday(panel), [np.nan, 0, 1, 1, np.nan])

@@ -12,6 +12,7 @@ from heldout.report import figures, tables, text, theme
 from heldout.report.prose import fill
 from heldout.report.results import Result
 
+_ROLES = ("opening", "lead", "baseline", "limit")
 # What the events chapter calls its test of each finding.
 _ON_EVENTS = {
     "pooling": "events_pooling",
@@ -29,14 +30,14 @@ def front_page(results: Mapping[str, Result]) -> str:
         "study": study,
         "changed": [f"{name} = {json.dumps(value)}" for name, value in changed.items()],
         "figure": Markup("".join(pictures[:1])),
-        "sentences": {role: said(results, role) for role in ("lead", "baseline", "limit")},
+        "sentences": {role: said(results, role) for role in _ROLES},
         "findings": findings(results),
         "table": Markup(_verdicts_table(results, study["kind"])),
         "effects": Markup(_effects_figure(results, study["kind"])),
         "lessons": [
             (name, lesson)
             for name, result in results.items()
-            for role in ("lesson", "short_answer")
+            for role in ("lesson", "second_lesson")
             if (lesson := said({name: result}, role))
         ],
         "missing": [(name, r["lacks"]) for name, r in results.items() if "lacks" in r],
@@ -58,7 +59,8 @@ def findings(results: Mapping[str, Result]) -> list[dict[str, Any]]:
             "outcome": said({name: result}, "outcome")
             or f"{finding['idea']}. {finding['key_text']}",
             "on_events": said(results, _ON_EVENTS.get(name, "")),
-            "key_text": finding["key_text"],
+            "promoted": result["gate"]["promoted"],
+            "close": result["gate"]["close"],
             "ours": text.verdict(result["gate"]["promoted"], result["gate"]["close"]),
             "seeds": result["gate"]["seeds"],
             "theirs": None if finding["published"] is None else text.verdict(finding["published"]),

@@ -119,11 +119,8 @@ def effect(idea: str, pairs: Pairs, tests: Trials) -> str:
     return f"{idea} {_outcome(pairs)}. We find {'; and '.join(each)}."
 
 
-def headline(idea: str, pairs: Pairs, tests: Trials) -> str:
-    if not pairs:
-        return ""
-    each = "; ".join(_against(name, pairs, tests) for name in pairs)
-    return f"At finding shutdowns and blocks, {idea} {_outcome(pairs)}: {each}."
+def headline(idea: str, pairs: Pairs) -> str:
+    return f"At finding shutdowns and blocks, {idea} {_outcome(pairs)}." if pairs else ""
 
 
 def gains_figure(gains: Mapping[str, Mapping[str, Estimate]], tests: Trials) -> go.Figure:
