@@ -30,7 +30,7 @@ def script(name, *words, cwd=None, **variables):
 
 def test_every_pin_installs_on_debian_12s_python():
     needs = {
-        found.name: found.metadata["Requires-Python"] or ""
+        found.name: found.metadata.get("Requires-Python", "")
         for found in metadata.distributions()
         if PINS.get(found.name) == found.version
     }

@@ -2,6 +2,7 @@ import pytest
 
 from heldout.build.chapters import chapters, check_parameters, open_study, parse_changes
 from heldout.errors import HeldOutError
+from heldout.report.parameters import running_parameters
 from heldout.report.results import read_results
 from support import write
 
@@ -89,3 +90,10 @@ def test_later_formats_are_refused_by_name(tmp_path):
     write(tmp_path / "panel.json", '{"format_version": 2}')
     with pytest.raises(HeldOutError, match=r"format_version 2.*Upgrade"):
         read_results(tmp_path)
+
+
+def test_a_running_notebook_is_checked_against_its_own_parameters():
+    earlier = ['study: str = "a"\nk: int = 1', "# Parameters\nk = 2"]
+    history = [*earlier, 'study = "a"\ndepth = 6', "# Parameters\ndepth = 5"]
+    assert running_parameters("mine", {"In": history, "k": 2, "depth": 5})[1] == {"depth": 5}
+    assert running_parameters("panel", {"concentration": 0.5})[1] == {"concentration": 0.5}

@@ -71,7 +71,7 @@ def publish(book: Path) -> None:
 
 if __name__ == "__main__":
     try:
-        build = Build(PUBLISHED_STUDY, out=ROOT / "_book")
+        build = Build(PUBLISHED_STUDY)
         if not build.executes:
             raise HeldOutError("Publishing needs the real data. Run `make data` first.")
         publish(build.run().parent)

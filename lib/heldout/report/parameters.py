@@ -5,12 +5,14 @@ import json
 import re
 from collections.abc import Mapping
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pydantic
 
 from heldout.errors import HeldOutError, explain
+from heldout.paths import ROOT
 from heldout.study import Countries, Settings, Share
 
 Folds = Annotated[int, pydantic.Field(ge=2, le=100)]
@@ -93,13 +95,15 @@ def running_parameters(
     chapter: str, namespace: Mapping[str, Any]
 ) -> tuple[type[Settings], dict[str, Any]]:
     """What a running notebook declares, and the checked values, from its kernel's history."""
-    cell, injected = "", ""
+    # nbval keeps no history, but it runs the book's own notebooks.
+    ours = ROOT / "notebooks" / f"{chapter}.ipynb"
+    cell, injected = parameters_cell(ours) if ours.is_file() else "", ""
     # A build's chapters share a kernel, whose history also holds the earlier chapters' cells.
-    for source in namespace.get("In", []):
+    for before, source in pairwise(["", *namespace.get("In", [])]):
         if re.search(r"(?m)^study\s*:", source):
             cell, injected = source, ""
-        elif source.startswith("# Parameters\n"):
-            injected = source
+        elif source.startswith("# Parameters\n") and re.search(r"(?m)^study\s*[:=]", before):
+            cell, injected = before, source
     declared = declare(chapter, cell)
     # Papermill only warns of a name that the notebook does not declare.
     names = {*declared.model_fields, *re.findall(r"(?m)^(\w+) = ", injected)}
