@@ -9,6 +9,7 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
 
 from heldout.errors import HeldOutError
 from heldout.methods.thresholds import DEFAULT
@@ -42,7 +43,8 @@ class AnyClassifier:
             model = replace(model, imputes=True)
         # Some models draw lots only on large data, so this is tried on every row.
         seeds = (0, 1) if _seed_names(estimator) else (0,)
-        scores = [replace(model, seed=s).fit(x, y).predict_proba(gappy) for s in seeds]
+        with threadpool_limits(1):  # as in a fold; more threads only slow a fit this small
+            scores = [replace(model, seed=s).fit(x, y).predict_proba(gappy) for s in seeds]
         return replace(model, seeded=not np.allclose(scores[0], scores[-1], rtol=0, atol=1e-9))
 
     def fit(self, x: Array, y: Array) -> "_Fitted":
