@@ -8,6 +8,7 @@ from bs4 import BeautifulSoup
 from heldout.build.front_page import front_page
 from heldout.paths import committed_results
 from heldout.report.results import read_results
+from heldout.sources.event_simulator import simulate_events
 from support import heldout, write
 
 
@@ -73,3 +74,14 @@ def test_a_partial_book_speaks_only_of_what_it_ran():
     page = front_page(dict.fromkeys(results, left_out) | {"pooling": results["pooling"]})
     assert "Partial pooling" in page
     assert not any(other in page for other in ("Zero-shot", "pretraining", "No idea", "Changed"))
+
+
+def test_tors_counts_alone_make_a_book_of_events(tmp_path):
+    world = simulate_events(0, countries=12, days=200)
+    world.users.assign(frac=100).to_csv(tmp_path / "users.csv", index=False)
+    world.incidents[["country", "start", "end"]].to_csv(tmp_path / "list.csv", index=False)
+    heldout("report", tmp_path, "--out", tmp_path / "book")
+    results = read_results(tmp_path / "book/results")
+    ran = {name for name, result in results.items() if "metrics" in result}
+    assert ran == {"events", "claims", "countries"}
+    assert "OONI, the" not in words(tmp_path / "book/index.html")

@@ -17,8 +17,7 @@ def daily_web_counts(inputs: Inputs) -> pd.DataFrame:
     """`country`, `date`, `series`, `tested` and `blocked`, over all site categories."""
     if inputs.counts is not None:
         return web_counts(inputs.counts)
-    assert inputs.table is not None
-    table = inputs.table
+    table = pd.DataFrame() if inputs.table is None else inputs.table
     for rate, count in (("anomaly_rate", "measurement_count"), ("block_rate", "tested")):
         if rate in table and count in table and table[rate].dropna().between(0, 1).all():
             counts = {
