@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from heldout.countries import countries
 from heldout.evaluation.classify import fit_and_score, gather, with_scores
-from heldout.evaluation.engine import Arrays, run
+from heldout.evaluation.engine import Arrays, run_batches
 from heldout.evaluation.metrics import confusion, f1_score
 from heldout.evaluation.scores import Scores
 from heldout.evaluation.seeds import reseeded
@@ -124,9 +124,9 @@ def pooling_folds(
     paired = [replace(g, folds=tuple(combinations(sum(g.folds, ()), 2))) for g in groupings]
     plans = [(each, split) for each in models]
     plans += [(models[number % len(models)], pairs) for number, pairs in enumerate(paired)]
-    jobs = [(design, each, s, region, fold) for each, s in plans for fold in s.folds]
-    results = iter(run(_scores_and_priors, jobs, "Fitting folds with priors", threads=True))
-    fitted = [{fold: next(results) for fold in s.folds} for _, s in plans]
+    batches = [[(design, each, s, region, fold) for fold in s.folds] for each, s in plans]
+    results = run_batches(_scores_and_priors, batches, "Fitting folds with priors", threads=True)
+    fitted = [dict(zip(s.folds, r, strict=True)) for (_, s), r in zip(plans, results, strict=True)]
 
     def baseline(folds: dict[Fold, Arrays]) -> pd.DataFrame:
         rows = gather(panel, list(folds.values()))
