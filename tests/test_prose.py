@@ -23,6 +23,10 @@ def test_a_statement_keeps_the_paragraphs_around_it():
     assert fill("% if True\nTitle\n% endif\n\nCaption", {}) == "Title\n\nCaption"
 
 
+def test_a_wrapped_number_starts_no_list():
+    assert fill("- There are\n  {{ n }}.\n- More", {"n": 59}) == "- There are 59.\n- More"
+
+
 @pytest.mark.parametrize("blank", ["title", "[title] | listing", "title | published"])
 def test_a_users_text_stays_text(blank):
     filled = fill(f"{{{{ {blank} }}}}", {"title": "<b>*x*</b> {{ 7 * 7 }} [a](b)"})

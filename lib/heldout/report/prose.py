@@ -52,6 +52,8 @@ _JINJA.filters |= {name: getattr(text, name) for name in (*_PLAIN, "firmness", "
 def fill(template: str, variables: Mapping[str, Any]) -> str:
     # Jinja's own line statements would swallow the blank line that ends a paragraph.
     source = re.sub(r"(?m)^% (.*)\n?", r"{% \1 %}", template)
+    # A number that starts a wrapped line of a list item would start a list of its own.
+    source = re.sub(r"(?<=\S)\n +(?=\{\{)", " ", source)
     return _JINJA.from_string(source).render(variables).strip()
 
 
