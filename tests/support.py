@@ -22,7 +22,7 @@ def heldout(*words, fails=False, **options):
     command = [sys.executable, "-m", "heldout", *map(str, words)]
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert bool(done.returncode) == fails, done.stdout + done.stderr
-    assert "Traceback" not in done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
     return done
 
 

@@ -1,5 +1,6 @@
 """The Jupyter kernel that a build's notebooks share, so that libraries are imported once."""
 
+import subprocess
 import sys
 from typing import Self
 
@@ -42,7 +43,9 @@ class Kernel:
             ]
             quiet = ["--log-level=CRITICAL", "--HistoryManager.enabled=False"]
             start = [f"--InteractiveShellApp.exec_lines={line}" for line in lines]
-            self._manager.start_kernel(extra_arguments=quiet + start)
+            # A notebook's output and errors come as messages. Stopping signals the kernel and its
+            # workers, and what they print then is not the user's concern.
+            self._manager.start_kernel(extra_arguments=quiet + start, stderr=subprocess.DEVNULL)
 
     def stop(self) -> None:
         """With its workers. The next notebook gets a new kernel."""
