@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.measure import Row, cold_cache, main_study, python
+from heldout.events.simulator import simulate_events
 from heldout.paths import data_folder
-from heldout.sources.event_simulator import simulate_events
 
 FIFTEEN_YEARS = 5480
 

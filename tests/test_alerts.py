@@ -11,13 +11,13 @@ from heldout.build.endpoints import endpoints
 from heldout.commands.alerts import BUDGETS, THRESHOLDS, alerts
 from heldout.countries import countries
 from heldout.errors import HeldOutError
-from heldout.evaluation.events import trials
-from heldout.methods.alarms import YEAR, Alarms
-from heldout.methods.changes import Detector
-from heldout.panel.signals import signals
+from heldout.events.alarms import YEAR, Alarms
+from heldout.events.detector import Detector
+from heldout.events.signals import signals
+from heldout.events.simulator import simulate_events
+from heldout.events.trial import trials
 from heldout.report.event_record import alarm_record
 from heldout.report.results import as_json
-from heldout.sources.event_simulator import simulate_events
 from heldout.sources.inputs import Inputs, read_signal
 from heldout.sources.studies import load_study
 from support import HEADER, heldout, line, serving_folder, write

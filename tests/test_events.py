@@ -10,15 +10,15 @@ from scipy import stats
 from heldout.countries import countries
 from heldout.errors import Unsupported
 from heldout.evaluation import event_models
-from heldout.evaluation.events import Trial, trials, unseen
+from heldout.events.alarms import Alarms
+from heldout.events.detector import Detector
+from heldout.events.signals import signals, table_signal, tor_signal
+from heldout.events.simulator import simulate_events
+from heldout.events.trial import Trial, trials, unseen
 from heldout.methods import change_rivals as rivals
-from heldout.methods.alarms import Alarms
-from heldout.methods.changes import Detector
-from heldout.panel.signals import signals, table_signal, tor_signal
 from heldout.report.event_cases import Cases
 from heldout.report.event_record import alarm_record
 from heldout.report.results import as_json
-from heldout.sources.event_simulator import simulate_events
 from heldout.sources.inputs import Inputs
 
 SCORERS = {

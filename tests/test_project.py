@@ -23,7 +23,7 @@ from heldout.report.magics import PROSE_MAGICS
 from heldout.report.results import read_results
 from support import ROOT, contents, heldout, write, write_notebook
 
-LAYERS = ["sources", "panel", "methods", "evaluation", "report", "build", "commands"]
+LAYERS = ["sources", "panel", "methods", "evaluation", "events", "report", "build", "commands"]
 
 
 def run(*command, **options):

@@ -6,9 +6,9 @@ import pytest
 from bs4 import BeautifulSoup
 
 from heldout.build.front_page import front_page
+from heldout.events.simulator import simulate_events
 from heldout.paths import committed_results
 from heldout.report.results import read_results
-from heldout.sources.event_simulator import simulate_events
 from support import heldout, write
 
 

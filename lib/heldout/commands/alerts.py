@@ -8,9 +8,9 @@ import pandas as pd
 
 from heldout.countries import country_code
 from heldout.errors import HeldOutError
-from heldout.methods.alarms import YEAR, Alarms
-from heldout.methods.changes import Detector
-from heldout.panel.signals import KNOWN_DAYS, USUAL_DAYS, WORLD, Signal, signals
+from heldout.events.alarms import YEAR, Alarms
+from heldout.events.detector import Detector
+from heldout.events.signals import KNOWN_DAYS, USUAL_DAYS, WORLD, Signal, signals
 from heldout.sources.inputs import Inputs
 
 # The thresholds that spend each budget on the two signals of ooni-2022. A test keeps them true.

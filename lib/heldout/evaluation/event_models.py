@@ -17,15 +17,15 @@ from numpy.typing import NDArray
 from heldout.errors import Unsupported
 from heldout.evaluation.classify import cross_predict
 from heldout.evaluation.engine import Arrays, run
-from heldout.evaluation.events import Fold, Trial
 from heldout.evaluation.loaded import LoadedStudy
 from heldout.evaluation.splits import leave_one_country_out
+from heldout.events.detector import Reading, highest
+from heldout.events.signals import Flags, Signal
+from heldout.events.trial import Fold, Trial
 from heldout.methods.boosting import Booster
-from heldout.methods.changes import Reading, highest
 from heldout.methods.network import Network
 from heldout.panel.grid import Floats, lagged
 from heldout.panel.labels import label_evidence
-from heldout.panel.signals import Flags, Signal
 
 SHORTLIST, FAVOUR = 2.0, 1.4
 WINDOW_DAYS, NETWORK_FOLDS = 7, 4

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from heldout.evaluation.events import Trial
-from heldout.methods.changes import Reading
+from heldout.events.detector import Reading
+from heldout.events.trial import Trial
 from heldout.panel.labels import incident_days
 from heldout.report import figures
 

@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 
 from heldout.errors import HeldOutError
 from heldout.evaluation.bootstrap import Estimate
-from heldout.evaluation.events import Tally, Trial
 from heldout.evaluation.gates import Gate
+from heldout.events.trial import Tally, Trial
 from heldout.panel.grid import Floats
 from heldout.report import figures, tables, text
 from heldout.report.theme import GREY

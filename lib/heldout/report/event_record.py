@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from heldout.evaluation.events import Trial
-from heldout.methods.alarms import Alarms
-from heldout.methods.changes import Reading
+from heldout.events.alarms import Alarms
+from heldout.events.detector import Reading
+from heldout.events.trial import Trial
 
 
 def alarm_record(

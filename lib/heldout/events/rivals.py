@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri, pdtr, pdtrc
 
-from heldout.methods.changes import (
+from heldout.events.detector import (
     MAD_TO_DEVIATION,
     Series,
     across_countries,
     highest,
     watched_series,
 )
+from heldout.events.signals import KNOWN_DAYS, USUAL_DAYS, Flags, Signal
 from heldout.panel.grid import Floats, lagged, median_before, ratio
-from heldout.panel.signals import KNOWN_DAYS, USUAL_DAYS, Flags, Signal
 
 # Tor flags at p = 0.0001, and its score here is the normal quantile of 1 - p.
 TOR_SETTING = float(-ndtri(0.0001))

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from heldout.events.signals import KNOWN_DAYS, WORLD, Flags, Signal
 from heldout.panel.grid import Floats, lagged, max_before, median_before, ratio, sum_before
-from heldout.panel.signals import KNOWN_DAYS, WORLD, Flags, Signal
 
 LEVEL_DAYS = 7
 _LEAST_TESTS = 5

@@ -9,9 +9,9 @@ import pandas as pd
 from heldout.errors import Unsupported
 from heldout.evaluation.bootstrap import Bootstrap, Estimate
 from heldout.evaluation.gates import Condition, Gate
-from heldout.methods.alarms import QUIET_DAYS, YEAR, Alarms
+from heldout.events.alarms import QUIET_DAYS, YEAR, Alarms
+from heldout.events.signals import Flags, Signal, signals
 from heldout.panel.grid import Floats, ratio
-from heldout.panel.signals import Flags, Signal, signals
 from heldout.sources.inputs import Inputs
 
 # The days around an event's start on which an alarm finds it.

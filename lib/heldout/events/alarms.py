@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from heldout.events.signals import Flags
 from heldout.panel.grid import Floats, max_before
-from heldout.panel.signals import Flags
 
 QUIET_DAYS, YEAR = 7, 365.25
 
