@@ -42,8 +42,28 @@ local function without_cdn(raw)
   return raw
 end
 
+-- In a user's notebook, "@name" is text unless it names a reference or a label.
+local function with_mentions(document)
+  local page = pandoc.path.split_extension(pandoc.path.filename(quarto.doc.input_file))
+  local own = document.meta.heldout and document.meta.heldout.own_chapters or {}
+  if not pandoc.List(own):map(pandoc.utils.stringify):includes(page) then
+    return document
+  end
+  local bibliography = io.open(quarto.project.directory .. "/site/references.bib"):read("a")
+  return document:walk({
+    Cite = function(cite)
+      local name = cite.citations[1].id
+      local is_label = pandoc.List({ "fig", "tbl", "sec", "eq" }):includes(name:lower():match("^(%a+)%-"))
+      if not (is_label or bibliography:find("{" .. name .. ",", 1, true)) then
+        return cite.content
+      end
+    end,
+  })
+end
+
 function Pandoc(document)
   local verdict
+  document = with_mentions(document)
   document = document:walk({
     CodeBlock = without_prose_source,
     Div = function(div)

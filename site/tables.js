@@ -1,4 +1,4 @@
-// Long tables sort by a click on a heading.
+// Long tables, and those of countries, sort by a click on a heading.
 const SORTABLE_FROM_ROWS = 10;
 
 function sortKey(cell) {
@@ -22,7 +22,8 @@ function sortBy(heading) {
 }
 
 for (const table of document.querySelectorAll("main .rows table")) {
-  if (table.tBodies[0].rows.length < SORTABLE_FROM_ROWS) continue;
+  const ofCountries = table.tHead.rows[0].cells[0].textContent === "Country";
+  if (table.tBodies[0].rows.length < (ofCountries ? 2 : SORTABLE_FROM_ROWS)) continue;
   table.classList.add("sortable");
   for (const heading of table.tHead.rows[0].cells) {
     const button = document.createElement("button");

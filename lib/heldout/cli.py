@@ -86,24 +86,20 @@ def report(
     ] = None,
 ) -> None:
     """Build one study's book."""
-    from heldout.build.kernel import Kernel
-
     if jobs:
         os.environ["HELDOUT_JOBS"] = str(jobs)
     if scheduler:
         os.environ["HELDOUT_SCHEDULER"] = scheduler
     # jsonschema takes a second to import this, where it is installed. Notebooks never need it.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
-    # The kernel starts first, so that its imports and ours run side by side.
-    with Kernel() as kernel:
-        from heldout.build.book import Build
-        from heldout.evaluation.engine import connect
+    from heldout.build.book import Build
+    from heldout.evaluation.engine import connect
 
-        changes = _changes(parameter, incidents, only, chapter)
-        build = Build(study, changes, out, only or (), companion, chapter or (), site_url, code_url)
-        if scheduler:
-            connect(scheduler).close()
-        page = build.run(kernel)
+    changes = _changes(parameter, incidents, only, chapter)
+    build = Build(study, changes, out, only or (), companion, chapter or (), site_url, code_url)
+    if scheduler:
+        connect(scheduler).close()
+    page = build.run()
     print(
         f"Built {page}. To read it: python3 -m http.server --bind 127.0.0.1 -d "
         f"{shlex.quote(str(page.parent))}"

@@ -1,12 +1,12 @@
 """Builds one study's book: execute the chapters, write what follows from them, render, install."""
 
 import json
+import os
 import shutil
 import sysconfig
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -22,23 +22,22 @@ from heldout.build.chapters import (
 from heldout.build.country_pages import country_pages
 from heldout.build.credits import credited, footer
 from heldout.build.endpoints import endpoints
-from heldout.build.front_page import front_page
+from heldout.build.front_page import SUMMARY, front_page
 from heldout.build.install import install, refuse_to_overwrite
-from heldout.build.kernel import Kernel
 from heldout.build.marks import Marks
 from heldout.build.model_card import model_card
 from heldout.build.progress import tell, timed
-from heldout.build.quarto import find_quarto, version
-from heldout.build.rendering import SITE, SUMMARY, Renderer
+from heldout.build.quarto import SITE, find_quarto, render
 from heldout.build.runs import COMMITTED, Runs, copy_committed
 from heldout.build.search import search_index
 from heldout.errors import HeldOutError
 from heldout.files import write_whole
-from heldout.paths import INSTALLED, PUBLISHED_STUDY, ROOT, cache_folder
+from heldout.paths import INSTALLED, PUBLISHED_STUDY, ROOT
+from heldout.report.record import RESULTS_VARIABLE
 from heldout.report.rerun import rerun_command
 from heldout.report.results import Result, read_results
 from heldout.sources.download import is_downloaded
-from heldout.sources.snapshot import snapshot_in
+from heldout.sources.snapshot import SNAPSHOT_VARIABLE
 
 _SOURCES = ("index.qmd", "references.qmd", "CITATION.cff")
 
@@ -67,16 +66,20 @@ class Build:
         )
         self.executes = not as_committed or is_downloaded(PUBLISHED_STUDY)
 
-    def run(self, kernel: Kernel | None = None) -> Path:
+    def run(self) -> Path:
         """Returns the front page. Until the last step, nothing in the book's folder changes."""
-        kernel = kernel or Kernel()
-        with tempfile.TemporaryDirectory(prefix="heldout-") as scratch, snapshot_in(Path(scratch)):
+        with tempfile.TemporaryDirectory(prefix="heldout-") as scratch:
+            project = Path(scratch, "project")
+            # The snapshot holds pickles, so it must lie in a folder that only this build can write.
+            variables = {SNAPSHOT_VARIABLE: scratch, RESULTS_VARIABLE: str(project / "results")}
+            os.environ.update(variables)
             try:
-                return self._run_in(Path(scratch, "project"), kernel)
+                return self._run_in(project)
             finally:
-                kernel.stop()
+                for name in variables:
+                    del os.environ[name]
 
-    def _run_in(self, project: Path, kernel: Kernel) -> Path:
+    def _run_in(self, project: Path) -> Path:
         self._study = study = open_study(self.source, self.changes, self._book)
         folder = self.out or Path(SITE, "" if self.source == PUBLISHED_STUDY else study.name)
         quarto = find_quarto()
@@ -86,22 +89,20 @@ class Build:
             files = [f"notebooks/{name}{end}" for name in self._book for end in (".html", ".ipynb")]
             refuse_to_overwrite(folder, ["index.html", "CITATION.cff", *files])
 
-        with Renderer(quarto, project, cache_folder() / "renders" / f"{study.name}.zip") as pages:
-            signatures = self._fill(project, folder, kernel, pages)
-            found = read_results(project / "results")
-            results = {name: found[name] for name in self._book}
-            self._prepare(project, results, quarto)
-            if self.only:
-                pages.start(SUMMARY)
-            kernel.stop()
-            site = pages.finish()
+        signatures = self._fill(project, folder)
+        found = read_results(project / "results")
+        results = {name: found[name] for name in self._book}
+        self._prepare(project, results)
+        with timed("Rendering the book", "Quarto"):
+            render(quarto, project)
+        site = project / SITE
         with timed(f"Writing {folder}", "writing"):
             shutil.copytree(project / "results", site / "results")
             self._finish(site, results, self._marks(folder, signatures))
             install(site, folder, signatures, protect)
         return folder / "index.html"
 
-    def _fill(self, project: Path, folder: Path, kernel: Kernel, pages: Renderer) -> dict[str, str]:
+    def _fill(self, project: Path, folder: Path) -> dict[str, str]:
         for part in ("notebooks", "results"):
             (project / part).mkdir(parents=True)
         if not self.executes:
@@ -111,14 +112,9 @@ class Build:
             )
             return copy_committed(self._book, project)
         runs = Runs(self.source, self.changes, self._study, self._book, self._own_names, project)
-        signatures = {}
-        for name, signature in runs.fill(self.only, folder, kernel):
-            signatures[name] = signature
-            if self.only:
-                pages.start(f"notebooks/{name}.ipynb")
-        return signatures
+        return runs.fill(self.only, folder)
 
-    def _prepare(self, project: Path, results: Mapping[str, Result], quarto: str) -> None:
+    def _prepare(self, project: Path, results: Mapping[str, Result]) -> None:
         for name in _SOURCES:
             shutil.copyfile(ROOT / name, project / name)
         shutil.copytree(ROOT / "site", project / "site", copy_function=shutil.copyfile)
@@ -134,8 +130,7 @@ class Build:
         settings["heldout"] = {
             "sources": dict.fromkeys(sources, True),
             "country_pages": True,
-            # Here so that pages rendered with other releases are not kept.
-            "rendered_with": f"{version(quarto)} {metadata.version('plotly')}",
+            "own_chapters": self._own_names,
         }
         write_whole(project / "_quarto.yml", yaml.safe_dump(settings, sort_keys=False))
 

@@ -3,16 +3,19 @@
 import logging
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import nbformat
 import plotly.graph_objects as go
+from jupyter_client import AsyncKernelManager
+from jupyter_client.kernelspec import KernelSpecManager
+from markdown_it import MarkdownIt
 from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell
 
-from heldout.build.kernel import Kernel
 from heldout.errors import HeldOutError, Unsupported
 from heldout.report import theme
 from heldout.report.text import escape
@@ -20,6 +23,13 @@ from heldout.report.text import escape
 INJECTED = "injected-parameters"
 _PLOTLY = "application/vnd.plotly.v1+json"
 _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
+# These two cells leave no trace in the notebook. Progress bars ask the stream if it is a terminal.
+_SETUP = "import sys; sys.path[:0] = {beside!r}; sys.stderr.isatty = lambda: {is_terminal}; del sys"
+_TEARDOWN = """
+import IPython.display, heldout.evaluation.engine, heldout.fingerprint
+heldout.evaluation.engine.stop_workers()
+IPython.display.display({"application/json": [*heldout.fingerprint.own_files()]}, raw=True)
+"""
 
 
 def read_notebook(path: Path) -> NotebookNode:
@@ -33,7 +43,25 @@ def as_chapter(notebook: NotebookNode, name: str) -> NotebookNode:
         cells.insert(0, nbformat.v4.new_markdown_cell(f"# {escape(name)}"))
     for number, cell in enumerate(cells):
         cell.id = f"cell-{number}"
+        if cell.cell_type == "markdown":
+            cell.source = _as_jupyter_reads_it(cell.source)
     return nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": _KERNEL})
+
+
+def _as_jupyter_reads_it(markdown: str) -> str:
+    """Quarto takes `---` for the start of settings, and needs a blank line before each block."""
+    lines = markdown.split("\n")
+    for block in MarkdownIt().parse(markdown):
+        if block.level or not block.map:
+            continue
+        first, end = block.map
+        if block.type == "hr":
+            lines[first] = "***"
+        elif block.type == "heading_open" and block.markup == "-":
+            lines[end - 1] = "-----"
+        if first and lines[first - 1].strip():
+            lines[first] = f"\n{lines[first]}"
+    return "\n".join(lines)
 
 
 def _heading(notebook: NotebookNode) -> str | None:
@@ -43,16 +71,23 @@ def _heading(notebook: NotebookNode) -> str | None:
     return found[1] if found else None
 
 
+class _OurKernel(AsyncKernelManager):
+    def __init__(self, **options: Any) -> None:
+        # Not a kernel named python3 from elsewhere: heldout is installed for this interpreter.
+        super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+
+
 def execute(
-    notebook: NotebookNode, name: str, parameters: dict[str, Any], kernel: Kernel, setup: str
-) -> NotebookNode:
-    """`setup` is code that runs first, and leaves no trace in the notebook."""
+    notebook: NotebookNode, name: str, parameters: dict[str, Any], beside: Sequence[str] = ()
+) -> tuple[NotebookNode, list[str]]:
+    """The notebook as it ran, and the user's files that it imported from folders `beside` it."""
     import papermill
 
     # Papermill's inspector misses some annotations and warns of them. Ours has checked them all.
     logging.getLogger("papermill").setLevel(logging.ERROR)
     running = deepcopy(notebook)
-    running.cells.insert(0, nbformat.v4.new_code_cell(f"{setup}\n%reset -f", id="setup"))
+    setup = _SETUP.format(beside=list(beside), is_terminal=sys.stderr.isatty())
+    running.cells = [new_code_cell(setup), *running.cells, new_code_cell(_TEARDOWN)]
     try:
         done = papermill.execute_notebook(
             running,
@@ -62,7 +97,8 @@ def execute(
             stderr_file=sys.stderr,
             kernel_name="python3",
             language="python",
-            km=kernel.running(),
+            kernel_manager_class=_OurKernel,
+            extra_arguments=["--log-level=ERROR", "--HistoryManager.enabled=False"],
         )
     except papermill.PapermillExecutionError as error:
         if error.ename == Unsupported.__name__:
@@ -72,10 +108,11 @@ def execute(
         raise HeldOutError(f"The chapter {name} failed: {detail}") from None
     except RuntimeError as error:
         raise HeldOutError(f"The chapter {name} failed: {error}. Did memory run out?") from None
-    cells = [_without_traces(cell) for cell in done.cells if cell.id != "setup"]
-    done.update(metadata=notebook.metadata, cells=cells)
+    # Papermill puts the parameters first in a notebook that has no cell for them.
+    *cells, teardown = (cell for cell in done.cells if cell.source != setup)
+    done.update(metadata=notebook.metadata, cells=list(map(_without_traces, cells)))
     renumber(done)
-    return done
+    return done, next(o.data["application/json"] for o in teardown.outputs if "data" in o)
 
 
 def _without_traces(cell: NotebookNode) -> NotebookNode:

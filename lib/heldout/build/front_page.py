@@ -12,6 +12,7 @@ from heldout.report import figures, tables, text, theme
 from heldout.report.prose import fill
 from heldout.report.results import Result
 
+SUMMARY = "_summary.md"
 _ROLES = ("opening", "lead", "baseline", "limit")
 # What the events chapter calls its test of each finding.
 _ON_EVENTS = {
@@ -61,7 +62,7 @@ def findings(results: Mapping[str, Result]) -> list[dict[str, Any]]:
             "on_events": said(results, _ON_EVENTS.get(name, "")),
             "promoted": result["gate"]["promoted"],
             "close": result["gate"]["close"],
-            "ours": text.verdict(result["gate"]["promoted"], result["gate"]["close"]),
+            "ours": text.outcome(result["gate"]),
             "seeds": result["gate"]["seeds"],
             "theirs": None if finding["published"] is None else text.verdict(finding["published"]),
         }

@@ -37,7 +37,7 @@ def model_card(result: Result) -> str:
         "",
         "## Skill in countries left out of training",
         "",
-        "Scores are out of 100, and false alarms are days.",
+        "Scores are out of 100, and false positives are days.",
         "",
         "| Metric | Value | 95% interval |",
         "|---|---|---|",

@@ -14,13 +14,12 @@ from nbformat import NotebookNode
 from heldout.build.book import Build
 from heldout.build.chapters import chapters
 from heldout.build.execute import INJECTED, read_notebook, renumber
-from heldout.build.front_page import front_page, said
-from heldout.build.rendering import SUMMARY
+from heldout.build.front_page import SUMMARY, front_page, said
 from heldout.errors import HeldOutError
 from heldout.files import write_whole
 from heldout.paths import PUBLISHED_STUDY, ROOT, committed_results
 from heldout.report.results import Result, read_results, write_result
-from heldout.report.text import verdict
+from heldout.report.text import outcome, verdict
 
 
 def outputs_digest(notebook: NotebookNode) -> str:
@@ -37,7 +36,7 @@ def with_headlines(readme: str, results: Mapping[str, Result]) -> str:
     for result in results.values():
         if finding := result.get("finding"):
             theirs = "none" if finding["published"] is None else verdict(finding["published"])
-            ours = verdict(result["gate"]["promoted"], result["gate"]["close"])
+            ours = outcome(result["gate"])
             if (seeds := result["gate"]["seeds"])["tried"] > 1:
                 ours += " ({passed} of {tried} seeds pass)".format(**seeds)
             rows.append(f"| {finding['title']} | {theirs} | {ours} | {finding['key_text']} |")

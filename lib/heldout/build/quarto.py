@@ -10,6 +10,7 @@ from pathlib import Path
 from heldout.errors import HeldOutError
 from heldout.paths import ROOT
 
+SITE = "_book"
 OLDEST = (1, 9)
 _ADVICE = (
     "Install it from https://quarto.org/docs/get-started/, with `pip install quarto-cli`, or "
@@ -48,9 +49,9 @@ def find_quarto() -> str:
     )
 
 
-def render(quarto: str, project: Path, page: str = ".") -> None:
+def render(quarto: str, project: Path) -> None:
     done = subprocess.run(
-        [quarto, "render", page, "--no-execute"],
+        [quarto, "render", "--no-execute"],
         cwd=project,
         env=os.environ | {"HELDOUT_PYTHON": sys.executable},
         stdout=subprocess.PIPE,

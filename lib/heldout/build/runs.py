@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,6 @@ from heldout.build.execute import (
     show_parameters,
 )
 from heldout.build.install import read_manifest
-from heldout.build.kernel import Kernel
 from heldout.build.progress import tell, timed
 from heldout.errors import HeldOutError, Unsupported
 from heldout.evaluation.loaded import LoadedStudy
@@ -28,10 +27,9 @@ from heldout.files import sha256, write_whole
 from heldout.fingerprint import fingerprint
 from heldout.paths import PACKAGE, PUBLISHED_STUDY, ROOT, committed_results
 from heldout.report.parameters import assignments, parameters_cell
-from heldout.report.record import RESULTS_VARIABLE, differences, provenance
+from heldout.report.record import differences, provenance
 from heldout.report.rerun import changes_to, rerun_section
 from heldout.report.results import Result, as_json, read_versioned, write_result
-from heldout.sources.snapshot import SNAPSHOT_VARIABLE
 from heldout.study import Study
 
 # In place of a signature, for a chapter that shows the repository's own outputs.
@@ -72,8 +70,8 @@ class Runs:
         if reason := data.panel.shortfall():
             tell(f"{reason} Chapters that need more will say so.")
 
-    def fill(self, only: Collection[str], out: Path, kernel: Kernel) -> Iterator[tuple[str, str]]:
-        """Yields each chapter that is built, now or before in `out`, with its signature."""
+    def fill(self, only: Collection[str], out: Path) -> dict[str, str]:
+        """Returns the signature of each chapter that is built, now or before in `out`."""
         signatures = self._signatures()
         # A plain `quarto render` leaves pages, but no manifest.
         earlier = read_manifest(out)["signatures"] or {
@@ -81,15 +79,15 @@ class Runs:
         }
         for name in self._book:
             if name in only or not only:
-                self._run(name, kernel)
+                self._run(name)
             elif name not in earlier:
                 self._leave_empty(name, _NOT_BUILT)
-                continue
+                del signatures[name]
             elif earlier[name] == COMMITTED and self._keep_committed(name):
                 signatures[name] = COMMITTED
             elif earlier[name] != signatures[name] or not self._keep(name, out, out / "results"):
-                self._run(name, kernel)
-            yield name, signatures[name]
+                self._run(name)
+        return signatures
 
     def _signatures(self) -> dict[str, str]:
         """Equal for two builds of a chapter when they would give the same page."""
@@ -117,16 +115,16 @@ class Runs:
         return same and self._keep(name, ROOT, results)
 
     def _keep(self, name: str, folder: Path, results: Path) -> bool:
-        """Carry a chapter over, unless it rests on other chapters or one of its files is gone."""
+        """Carry a chapter over, unless it rests on other chapters, or a file is gone or edited."""
         notebook, stored = folder / "notebooks" / f"{name}.ipynb", results / f"{name}.json"
         if not (notebook.is_file() and stored.is_file()):
             return False
         result = read_versioned(stored)
         files = [stored.name, *result.get("files", [])]
-        borrowed = result.get("borrowed_params", {})
+        imported = result.get("imported", {})
         if (
             result.get("summarises")
-            or borrowed != as_json({other: self._params.get(other) for other in borrowed})
+            or imported != self._checksums(name, imported)
             or not all((results / file).is_file() for file in files)
         ):
             return False
@@ -135,27 +133,31 @@ class Runs:
             write_whole(self._results / file, (results / file).read_bytes())
         return True
 
-    def _run(self, name: str, kernel: Kernel) -> None:
+    def _checksums(self, name: str, files: Iterable[str]) -> dict[str, str]:
+        """By their paths from the notebook's folder."""
+        folder = self._book[name].absolute().parent
+        paths = {os.path.relpath(folder / file, folder): folder / file for file in files}
+        return {file: sha256(path) for file, path in paths.items() if path.is_file()}
+
+    def _run(self, name: str) -> None:
         before = self._stored()
         parameters = self._parameters(name, self._changes)
         if name in self._own:
             self._warn_of_another_study(name, parameters)
+        # As in JupyterLab, a user's notebook can import the modules beside it.
+        beside = [str(self._book[name].absolute().parent)] if name in self._own else []
         try:
             with timed(f"Running {name}", name):
-                notebook = execute(
-                    self._notebooks[name], name, parameters, kernel, self._setup(name)
-                )
+                notebook, imported = execute(self._notebooks[name], name, parameters, beside)
         except Unsupported as lack:
             tell(f"  {name} has no results: {lack}")
             self._leave_empty(name, str(lack))
             return
-        finally:
-            if name in self._own:
-                # Whatever it did to its kernel must not reach the next chapter.
-                kernel.stop()
         result = self._collect(name, notebook, before)
-        used = changes_to([name, *result.get("borrowed_params", {})], self._changes)
-        show_parameters(notebook, self._parameters(name, used))
+        if beside and imported:
+            result["imported"] = self._checksums(name, imported)
+        write_result(self._results, result)
+        show_parameters(notebook, self._parameters(name, changes_to([name], self._changes)))
         draw_figures(notebook, self._study.kind)
         self._write(name, notebook)
 
@@ -171,13 +173,6 @@ class Runs:
                 f"Warning: {name} may not run on this book's study. To follow it, declare "
                 f"{' and '.join(missing)} in a cell tagged parameters."
             )
-
-    def _setup(self, name: str) -> str:
-        variables = {RESULTS_VARIABLE: str(self._results)}
-        variables[SNAPSHOT_VARIABLE] = os.environ[SNAPSHOT_VARIABLE]
-        # As in JupyterLab, a user's notebook can import the modules beside it.
-        beside = [str(self._book[name].absolute().parent)] if name in self._own else []
-        return f"import os, sys; os.environ.update({variables!r}); sys.path[:0] = {beside!r}"
 
     def _stored(self) -> dict[str, int]:
         return {path.stem: path.stat().st_mtime_ns for path in self._results.glob("*.json")}
@@ -202,7 +197,6 @@ class Runs:
             result["changed"] = result["changed"] | dict(differences(params, defaults, f"{name}."))
             foot = rerun_section(name, self._source, self._changes, self._study, params)
             notebook.cells.append(nbformat.v4.new_markdown_cell(foot, id="rerun"))
-        write_result(self._results, result)
         return result
 
     def _leave_empty(self, name: str, reason: str) -> None:

@@ -46,6 +46,8 @@ def diff(first: str, second: str, whole: bool = False) -> str:
     for label, run in zip("AB", runs, strict=True):
         if alone := [name for name in run if name not in shared]:
             lines += _wrapped(f"Only {label} has results for: {', '.join(alone)}")
+            verdicts_alone = _verdicts({name: run[name] for name in alone}, with_seeds=False)
+            lines += [f"  {name}: {verdict}" for name, verdict in verdicts_alone.items()]
     if not shared:
         return "\n".join([*lines, "No chapter has results in both."])
 
@@ -106,8 +108,7 @@ def _gates(run: Run) -> Values:
 
 def _verdicts(run: Run, with_seeds: bool) -> Values:
     return {
-        name: text.verdict(gate["promoted"])
-        + ", close" * gate["close"]
+        name: text.outcome(gate).replace(", but close", ", close")
         + (" ({passed}/{tried} seeds)".format(**gate["seeds"]) if with_seeds else "")
         for name, gate in _gates(run).items()
     }
