@@ -48,11 +48,11 @@ setup: $(TOOLS) quarto
 $(LIBRARY): pyproject.toml constraints.txt
 	@$(PYTHON) scripts/check_system.py
 	$(PYTHON) -m venv .venv
+	sh scripts/install-torch.sh $(BIN)/python
 	$(INSTALL) -e .
 	@touch $@
 
 $(TOOLS): $(LIBRARY)
-	sh scripts/install-torch.sh $(BIN)/python
 	$(INSTALL) -e ".[dev,cluster]"
 	@touch $@
 

@@ -8,6 +8,8 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
+from heldout.evaluation.ssl import network_inputs, run_networks
+from heldout.methods.network import Network
 from sklearn.model_selection import cross_val_predict
 
 from benchmarks.measure import Row, cold_cache, main_study, quality, timed
@@ -15,9 +17,7 @@ from benchmarks.rivals import plain_network, ready_made
 from heldout.evaluation import splits
 from heldout.evaluation.classify import cross_predict
 from heldout.evaluation.splits import Split
-from heldout.evaluation.ssl import network_inputs, run_networks
 from heldout.methods.boosting import Booster
-from heldout.methods.network import Network
 from heldout.panel.build import load_panel
 from heldout.panel.table import Panel
 from heldout.sources.studies import load_study

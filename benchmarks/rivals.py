@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from heldout.methods.network import Network
 from lightgbm import LGBMClassifier
 from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 from torch import nn
 
 from heldout.methods.boosting import balanced_weights
-from heldout.methods.network import Network
 
 Array = NDArray[Any]
 

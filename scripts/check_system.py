@@ -17,7 +17,7 @@ def obstacle():
         return "This Python cannot make an environment. On Debian or Ubuntu, install python3-venv."
     if platform.system() == "Darwin" and platform.machine() == "x86_64":
         return (
-            "numba and torch have no wheels for an Intel Mac, or for an Intel Python under "
+            "torch has no wheels for an Intel Mac, or for an Intel Python under "
             "Rosetta. Use an arm64 Python on Apple silicon, or a Linux container."
         )
     return None

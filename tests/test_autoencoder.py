@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 import torch
+from heldout.evaluation.ssl import run_networks
+from heldout.methods.network import Network
 from torch import nn
 
 from heldout.errors import HeldOutError
 from heldout.evaluation import splits
-from heldout.evaluation.ssl import run_networks
 from heldout.methods import autoencoder, descent
-from heldout.methods.network import Network
 
 seeded = np.random.default_rng
 

@@ -12,12 +12,12 @@ import sys
 from datetime import date
 
 import pytest
+from heldout.build.rendering import Renderer
 
 from heldout.build.book import Build
 from heldout.build.chapters import chapters, parse_changes
 from heldout.build.install import install
 from heldout.build.quarto import find_quarto
-from heldout.build.rendering import Renderer
 from heldout.errors import HeldOutError
 from heldout.paths import cache_folder
 from heldout.report.rerun import rerun_command

@@ -1,5 +1,4 @@
 import pytest
-
 from heldout.report.claims import UNTESTED, Referee, judge
 
 

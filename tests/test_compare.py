@@ -100,7 +100,7 @@ def test_it_reads_well_in_a_terminal_and_a_notebook(small):
     for shown in (repr(result), result._repr_markdown_()):
         assert shown.startswith("Not promoted. This makes no clear difference to mean F1")
         assert re.search(rf"Mean F1[ |]+{100 * result.table.iloc[0, 0]:.1f}", shown)
-        assert "False alarms in clean countries" in shown
+        assert "False positives in clean countries" in shown
     assert max(map(len, repr(result).splitlines())) <= 100
 
 

@@ -1,10 +1,10 @@
 """The gates pass on a planted effect in worlds other than the book's, and fail without one."""
 
 import pytest
-
-from heldout.build.chapters import check_parameters
 from heldout.evaluation.controls import SSL_WORLD, control_worlds
 from heldout.evaluation.reruns import rerun_pooling, rerun_ssl
+
+from heldout.build.chapters import check_parameters
 
 
 def test_pooling():

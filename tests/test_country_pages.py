@@ -55,7 +55,7 @@ def test_every_code_has_one_tile_one_page_and_its_json(files):
 
 def test_few_positives_give_counts_and_an_interval_but_no_f1(files):
     page, facts = words(files, "GL"), json.loads(files["v1/countries/GL"])
-    assert "found 1 of 2 positive days, and raised 3.5 false alarms" in page
+    assert "found 1 of 2 positive days, and raised 3.5 false positives" in page
     assert "F1 lies between 10.0 and 60.0" in page
     assert "predicted 1.7% (90% interval 0.0% to 10.0%)" in page
     assert "Most of the days that the classifier flags here are not positive" in page

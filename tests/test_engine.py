@@ -9,15 +9,15 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from heldout.evaluation.ssl import run_networks
+from heldout.methods.network import Network
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from heldout.errors import HeldOutError
 from heldout.evaluation import engine, splits
 from heldout.evaluation.classify import cross_predict
-from heldout.evaluation.ssl import run_networks
 from heldout.fingerprint import fingerprint
 from heldout.methods.boosting import Booster
-from heldout.methods.network import Network
 
 
 def evaluate(panel):

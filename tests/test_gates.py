@@ -21,7 +21,7 @@ TAILS = {"named": ["A", "B", "C", "Z", "Y"], "positive-poor": ["D"]}
 
 
 def run(hits, clean_alarms=0):
-    """A to D have ten positives each and no false alarm, so F1 is 2h / (10 + h)."""
+    """A to D have ten positives each and no false positive, so F1 is 2h / (10 + h)."""
     flags = [day < found for found in (*hits, clean_alarms) for day in range(10)]
     rows = {"country": np.repeat(list("ABCDZ"), 10), "label": [1.0] * 40 + [0.0] * 10}
     return pd.DataFrame(rows | {"flag": flags, "score": np.array(flags, float)})

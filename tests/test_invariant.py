@@ -5,20 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.svm import LinearSVC
-
-from heldout.evaluation import splits
 from heldout.evaluation.budget import LabelBudget
 from heldout.evaluation.challenger import Challenger
-from heldout.evaluation.classify import cross_predict, predict_yesterday
-from heldout.evaluation.own_features import predict_with
 from heldout.evaluation.pooling import pooling_folds
 from heldout.evaluation.ssl import run_networks
-from heldout.methods.any_classifier import AnyClassifier
-from heldout.methods.boosting import Booster
 from heldout.methods.network import Network
 from heldout.methods.pooling import Pooling
 from heldout.methods.rivals import SingleCut
+from sklearn.svm import LinearSVC
+
+from heldout.evaluation import splits
+from heldout.evaluation.classify import cross_predict, predict_yesterday
+from heldout.evaluation.own_features import predict_with
+from heldout.methods.any_classifier import AnyClassifier
+from heldout.methods.boosting import Booster
 from heldout.study import Rule
 
 COUNTRY = "JO"  # it has neighbours in the small study, whose features count its labels

@@ -1,15 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from heldout.evaluation.budget import LabelBudget
+from heldout.evaluation.pooling import pooling_folds
+from heldout.methods.pooling import Pooling
 from sklearn.metrics import f1_score, roc_auc_score
 
 from heldout.countries import countries
 from heldout.evaluation import splits
-from heldout.evaluation.budget import LabelBudget
 from heldout.evaluation.classify import cross_predict, predict_yesterday
-from heldout.evaluation.pooling import pooling_folds
 from heldout.methods.boosting import Booster, thin_negatives
-from heldout.methods.pooling import Pooling
 from heldout.methods.thresholds import best_threshold, expected_f1_thresholds
 from heldout.panel.table import Panel
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from heldout.evaluation.noise import FixedClassifier
 from scipy.stats import binom, binomtest, spearmanr
 from sklearn import metrics
 
 from heldout.evaluation.bootstrap import Bootstrap, Estimate
 from heldout.evaluation.metrics import f1_interval
-from heldout.evaluation.noise import FixedClassifier
 from heldout.evaluation.scores import Scores
 from heldout.report import text
 

@@ -72,10 +72,10 @@ def test_counts_over_seeds_reach_the_csv_and_few_positives_get_no_bare_f1():
     runs = [days.assign(score=flags, flag=np.array(flags, bool)) for flags in seeds]
     models = {"ours": Scores(runs, Bootstrap(["JP", "OM"], 0, 100))}
     (oman,) = downloaded(score_tables.country_table(models["ours"].by_country))
-    found = [oman[f"F1{part}"] for part in ("", ", found", ", of positives", ", false alarms")]
+    found = [oman[f"F1{part}"] for part in ("", ", found", ", of positives", ", false positives")]
     assert found == ["", "1.5", "2", "0.5"]
     (scores,) = downloaded(score_tables.scores_table(models))
-    clean = "False alarms in clean countries"
+    clean = "False positives in clean countries"
     assert (scores["Mean F1"], scores[clean], scores[f"{clean}, countries"]) == ("73.3", "1.5", "1")
 
 

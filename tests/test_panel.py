@@ -3,15 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from heldout.panel.audit import incident_day_labels, label_yesterday
+from heldout.panel.halves import country_table, daily_web_counts, halves
 from scipy.stats import binomtest, norm
 
 from benchmarks.exports import write_exports
 from heldout.countries import countries
 from heldout.panel import extra_features
-from heldout.panel.audit import incident_day_labels, label_yesterday
 from heldout.panel.build import build_panel, load_panel
 from heldout.panel.faults import faulty_tests
-from heldout.panel.halves import country_table, daily_web_counts, halves
 from heldout.panel.labels import wilson
 from heldout.sources.inputs import read_inputs
 from heldout.sources.studies import load_study

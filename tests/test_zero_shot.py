@@ -4,6 +4,11 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+from heldout.evaluation.controls import control_worlds
+from heldout.evaluation.rate_scores import RateScores, zero_shot_gate
+from heldout.evaluation.zero_shot import predict_each, predict_nested, simple_rivals
+from heldout.methods.zero_shot import BoostedRate, Choice, Fits, RidgeRate
+from heldout.panel.halves import country_table, daily_web_counts, halves
 from mapie.regression import CrossConformalRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
@@ -13,11 +18,6 @@ from sklearn.preprocessing import StandardScaler
 
 from heldout.errors import Unsupported
 from heldout.evaluation.bootstrap import Bootstrap
-from heldout.evaluation.controls import control_worlds
-from heldout.evaluation.rate_scores import RateScores, zero_shot_gate
-from heldout.evaluation.zero_shot import predict_each, predict_nested, simple_rivals
-from heldout.methods.zero_shot import BoostedRate, Choice, Fits, RidgeRate
-from heldout.panel.halves import country_table, daily_web_counts, halves
 
 CANDIDATES = {"ridge": RidgeRate(10), "trees": BoostedRate(trees=10)}
 

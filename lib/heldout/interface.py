@@ -1,15 +1,16 @@
 """`heldout.load` and `heldout.compare`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 
+from heldout.evaluation.classify import cross_predict
 from heldout.evaluation.gates import gain_gate
 from heldout.evaluation.loaded import LoadedStudy
-from heldout.evaluation.own_features import MakeFeatures, extended, predict_with
+from heldout.evaluation.own_features import MakeFeatures, check_features, extended, predict_with
 from heldout.evaluation.seeds import evaluate, reseeded
 from heldout.evaluation.splits import leave_one_country_out
 from heldout.methods.any_classifier import AnyClassifier
@@ -35,28 +36,34 @@ def load(source: Source, changes: Mapping[str, Any] | None = None) -> LoadedStud
 def compare(
     study: LoadedStudy | Source,
     model: Any = None,
-    features: MakeFeatures | None = None,
+    features: MakeFeatures | Sequence[str] | None = None,
     margin: float = 0.039,
 ) -> Comparison:
-    """Score a classifier, extra features or both against the baseline, in held-out countries.
+    """Score a classifier, other features or both against the baseline, in held-out countries.
 
-    `model` is any scikit-learn classifier; by default, the baseline's. `features` takes the panel
-    as a DataFrame, without the labels that a fold holds out, and returns new columns. To be
-    promoted, mean F1 must gain `margin`, with no extra false alarms in countries without positives.
+    `model` is any scikit-learn classifier; by default, the baseline's. `features` names the columns
+    to use, or is a function that takes the panel as a DataFrame, without the labels that a fold
+    holds out, and returns new columns. To be promoted, mean F1 must gain `margin`, with no extra
+    false positives in countries without positives.
     """
     data = study if isinstance(study, LoadedStudy) else load(study)
     panel, plain = data.panel.require_verdict(), Booster.of(data.settings)
     split = leave_one_country_out(panel)
-    if model is None:
-        model = plain
-    elif not isinstance(model, Booster):
-        tried = extended(panel, features, panel.labelled) if features else panel
-        x = tried.features.to_numpy(np.float32)[panel.labelled]
-        model = AnyClassifier.probing(model, x, panel.labels[panel.labelled].astype(int))
-    if features:
-        runs = (predict_with(panel, features, each, split) for each in reseeded(model, data.seeds))
-        scores = data.score(runs)
+    if callable(features):
+        check_features(panel, features)
+        tried = extended(panel, features, panel.labelled)
     else:
-        scores = evaluate(data, model, split)
+        tried = panel if features is None else panel.only(features)
+    model, leak = plain if model is None else model, ""
+    if not isinstance(model, Booster):
+        model = AnyClassifier.probing(model, tried).with_seeds_tried(tried)
+        leak = model.leak
+    scores = data.score(
+        predict_with(panel, features, each, split)
+        if callable(features)
+        else cross_predict(tried, each, split)
+        for each in reseeded(model, data.seeds)
+    )
     baseline = evaluate(data, plain, split)
-    return Comparison(data, scores, baseline, gain_gate(scores, baseline, margin))
+    gate = replace(gain_gate(scores, baseline, margin), oracle=bool(leak))
+    return Comparison(data, scores, baseline, gate, leak)

@@ -59,6 +59,11 @@ class Estimate:
         return self._with(other, ratio)
 
 
+def change(after: Estimate, before: Estimate) -> dict[str, Estimate]:
+    """In points, and as a share of where it started, which compares across data sets."""
+    return {"points": after - before, "share": (after - before) / before}
+
+
 class Bootstrap:
     def __init__(self, countries: Iterable[str], seed: int, draws: int = 1000) -> None:
         self.countries = pd.Index(sorted(countries))

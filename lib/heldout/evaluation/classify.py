@@ -1,20 +1,28 @@
 """Held-out predictions of any classifier, under any split."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from heldout.countries import country_name
+from heldout.errors import HeldOutError
 from heldout.evaluation.engine import Arrays, run
 from heldout.evaluation.splits import Fold, Split
-from heldout.methods.boosting import Booster, Classifier
-from heldout.methods.rivals import SingleCut
+from heldout.methods.boosting import Booster, Classifier, binned
 from heldout.methods.thresholds import DEFAULT
-from heldout.panel.extra_features import earlier_labels
+from heldout.panel.grid import Grid, last_before
 from heldout.panel.table import Design, Panel
+
+
+@lru_cache(maxsize=2)
+def _shared_bins(design: Design, split: Split) -> Any:
+    return binned(design.without_labels()[split.trainable])
 
 
 def fit_and_score(
@@ -25,7 +33,8 @@ def fit_and_score(
     y = design.y[train].astype(int)
     if not len(rows) or y.all() or not y.any():
         return np.full(len(rows), float(y.any()))
-    return deepcopy(model).fit(x[train], y).predict_proba(x[rows])[:, 1]
+    shared = {"bins": _shared_bins(design, split)} if isinstance(model, Booster) else {}
+    return deepcopy(model).fit(x[train], y, **shared).predict_proba(x[rows])[:, 1]
 
 
 def _predict_fold(design: Design, model: Classifier, split: Split, fold: Fold) -> Arrays:
@@ -33,21 +42,45 @@ def _predict_fold(design: Design, model: Classifier, split: Split, fold: Fold) -
     return {"rows": rows, "score": fit_and_score(design, model, split, fold, rows)}
 
 
+def by_fold(
+    function: Callable[..., Arrays],
+    panel: Panel,
+    model: Classifier,
+    split: Split,
+    features: Sequence[str] | None = None,
+    *more: Any,
+) -> list[Arrays]:
+    """`function(design, model, split, fold, *more)` for each fold."""
+    is_ours = isinstance(model, Booster)
+    model = model.for_cache() if isinstance(model, Booster) else model
+    # A fold's cache entry does not depend on which other folds there are.
+    shared = panel.design(features), model, replace(split, folds=())
+    # Other models may hold the interpreter lock, or draw from one global random state.
+    return run(function, [(*shared, f, *more) for f in split.folds], "Fitting folds", is_ours)
+
+
 def cross_predict(
     panel: Panel, model: Classifier, split: Split, features: Sequence[str] | None = None
 ) -> pd.DataFrame:
     """Each scored row with its `score` and `flag`, from a model that did not see its label."""
-    design = panel.design(features)
-    if isinstance(model, Booster):
-        model = model.for_cache()
-    jobs = [(design, model, split, fold) for fold in split.folds]
-    # Other models may hold the interpreter lock, or draw from one global random state.
-    threads = isinstance(model, Booster | SingleCut)
-    return gather(panel, run(_predict_fold, jobs, "Fitting folds", threads))
+    if not isinstance(model, Booster):
+        from heldout.methods.any_classifier import checked
+
+        model = checked(model, panel, features)
+    return gather(panel, by_fold(_predict_fold, panel, model, split, features), str(model))
 
 
-def gather(panel: Panel, results: Sequence[Arrays]) -> pd.DataFrame:
-    columns = {name: np.concatenate([result[name] for result in results]) for name in results[0]}
+def gather(panel: Panel, folds: Sequence[Arrays], model: str = "The model") -> pd.DataFrame:
+    """The folds' `rows` of the panel, with their `score`, their other arrays and a `flag`."""
+    for number, fold in enumerate(folds, 1):
+        if (faulty := ~np.isfinite(fold["score"])).any():
+            held_out = panel.rows["country"].iloc[fold["rows"]].unique()
+            which = f", which holds out {country_name(held_out[0])}" * (len(held_out) == 1)
+            raise HeldOutError(
+                f"{model} gave NaN or an infinite score on {faulty.sum():,} of {len(faulty):,} days "
+                f"in fold {number}{which}. Did its training diverge?"
+            )
+    columns = {name: np.concatenate([fold[name] for fold in folds]) for name in folds[0]}
     rows = panel.rows.iloc[columns.pop("rows")]
     return with_scores(rows.assign(**columns), columns["score"]).sort_index()
 
@@ -57,21 +90,8 @@ def with_scores(rows: pd.DataFrame, score: Any, threshold: Any = DEFAULT) -> pd.
     return scored.assign(flag=scored["score"] >= threshold)
 
 
-def always_positive(panel: Panel) -> pd.DataFrame:
-    return with_scores(panel.rows, 1.0)[panel.labelled]
-
-
 def predict_yesterday(panel: Panel) -> pd.DataFrame:
     """The country's latest earlier label, or negative on its first labelled day."""
-    return with_scores(panel.rows, np.nan_to_num(earlier_labels(panel)["last label"]))[
-        panel.labelled
-    ]
-
-
-def weekly_scores(predictions: pd.DataFrame) -> dict[str, Any]:
-    """Each country's mean score in every week from the first day; NaN without a scored day."""
-    first = predictions["date"].min()
-    week = (predictions["date"] - first).dt.days // 7
-    means = predictions.groupby(["country", week])["score"].mean().unstack()
-    weeks = means.reindex(columns=range(week.max() + 1)).round(2)
-    return {"first_day": first, "step_days": 7, "scores": weeks.T.to_dict("list")}
+    grid = Grid.spanning(panel.rows)
+    latest = grid.at(panel.rows, last_before(grid.spread(panel.rows, panel.labels)))
+    return with_scores(panel.rows, np.nan_to_num(latest))[panel.labelled]

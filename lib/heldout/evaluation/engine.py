@@ -3,13 +3,16 @@
 A job is a pure function of its arguments on one thread, so no result depends on where it ran.
 """
 
+import multiprocessing
 import os
+import pickle
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
+import cloudpickle
 import joblib
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +20,14 @@ from tqdm import tqdm
 
 from heldout.errors import HeldOutError
 from heldout.files import replacing
-from heldout.fingerprint import fingerprint
+from heldout.fingerprint import fingerprint, own_code_by_value, own_files
 from heldout.paths import cache_folder
 
 Arrays = dict[str, NDArray[Any]]
 Job = tuple[Any, ...]
 
 
+@own_code_by_value()
 def run(
     function: Callable[..., Arrays], jobs: Sequence[Job], title: str, threads: bool = False
 ) -> list[Arrays]:
@@ -84,8 +88,16 @@ def _locally(
         backend="threading" if threads else "loky",
         return_as="generator_unordered",
         batch_size=1,
+        # Workers keep what they have imported, so they start anew when a user's file changes.
+        **({} if threads else {"initializer": bool, "initargs": (repr(own_files()),)}),
     )
     return parallel(joblib.delayed(_keyed)(key, function, *job) for key, job in jobs.items())
+
+
+def stop_workers() -> None:
+    """Jupyter interrupts a kernel's processes as it stops, and idle workers would print that."""
+    for worker in multiprocessing.active_children():
+        worker.terminate()
 
 
 def connect(address: str) -> Any:
@@ -99,17 +111,10 @@ def connect(address: str) -> Any:
         raise HeldOutError(f"No Dask scheduler answers at {address}: {error}") from None
 
 
-class _Sealed:
-    """Stops Dask from looking inside an argument for tasks of its own."""
-
-    def __init__(self, content: Any) -> None:
-        self.content = content
-
-
-def _run_sealed(key: str, code: str, function: _Sealed, *job: _Sealed) -> tuple[str, Arrays]:
-    if function.content.__module__.startswith("heldout.") and fingerprint(function.content) != code:
+def _run_pickled(key: str, code: str, *job: bytes) -> tuple[str, Arrays]:
+    if fingerprint() != code:
         raise HeldOutError("A worker's heldout or libraries differ from this machine's.")
-    return _keyed(key, function.content, *(part.content for part in job))
+    return _keyed(key, *map(pickle.loads, job))
 
 
 def _on_cluster(
@@ -122,10 +127,10 @@ def _on_cluster(
         # Arguments travel as tasks, not as scattered data: the scheduler can then make them
         # again when the worker that held them is lost.
         shared = {id(part): part for job in jobs.values() for part in (function, *job)}
-        sealed = {identity: delayed(_Sealed(part)) for identity, part in shared.items()}
-        code = fingerprint(function)
+        pickled = {identity: delayed(cloudpickle.dumps(part)) for identity, part in shared.items()}
+        code = fingerprint()
         tasks = [
-            delayed(_run_sealed)(key, code, *(sealed[id(part)] for part in (function, *job)))
+            delayed(_run_pickled)(key, code, *(pickled[id(part)] for part in (function, *job)))
             for key, job in jobs.items()
         ]
         for future in as_completed(client.compute(tasks, optimize_graph=False), loop=client.loop):

@@ -1,7 +1,7 @@
 """Promotion gates: named conditions that must all hold."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Literal
 
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from heldout.evaluation.bootstrap import Estimate
 from heldout.evaluation.scores import Scores
 from heldout.panel.grid import Floats
-from heldout.published import PUBLISHED
 
 Tails = Mapping[str, Sequence[str]]
 # A verdict is close when more than this share of resamples gives the other one.
@@ -51,6 +50,8 @@ class Gate:
     as_published: Sequence[Condition] = ()
     other_tail: Sequence[Condition] = ()
     oracle: bool = False
+    # Whether an equally fair form of the method gets the other verdict.
+    disputed: bool = False
 
     @property
     def promoted(self) -> bool | None:
@@ -81,10 +82,25 @@ class Gate:
     def close(self) -> bool:
         """Whether other countries, or a single seed, could well have given the other verdict."""
         unanimous = self.seeds["passed"] == (self.seeds["tried"] if self.promoted else 0)
-        return self.support < 1 - CLOSE or not unanimous
+        return self.support < 1 - CLOSE or not unanimous or self.disputed
 
 
-def _gainers(
+def at_every_size(gates: Mapping[str, Gate], oracle: bool = False) -> Gate:
+    """One gate that is passed only if each size's is. The published bars apply at the first."""
+    first = next(iter(gates.values()))
+    if len(gates) == 1:
+        return replace(first, oracle=oracle)
+
+    def named(part: str, sizes: Sequence[str]) -> list[Condition]:
+        each = ((size, c) for size in sizes for c in getattr(gates[size], part))
+        return [replace(c, name=f"{c.name}, at {size}") for size, c in each]
+
+    sizes = list(gates)
+    parts = named("conditions", sizes), named("as_published", sizes[:1]), named("other_tail", sizes)
+    return Gate(*parts, oracle)
+
+
+def gainers(
     method: Scores, baseline: Scores, tail: Sequence[str], least: float
 ) -> tuple[Estimate, Estimate]:
     """How many countries of the tail gain that much F1, and their share of those with an F1."""
@@ -96,13 +112,13 @@ def _gainers(
     return count, method.f1_gain(baseline, lambda gains: baseline.bootstrap.mean(gained(gains)))
 
 
-def _tail_conditions(
+def tail_conditions(
     method: Scores, baseline: Scores, tails: Tails, least: float, share: float
 ) -> list[Condition]:
     return [
         Condition(
             f"Share of the {name} tail gaining {least * 100:g} points",
-            _gainers(method, baseline, tail, least)[1],
+            gainers(method, baseline, tail, least)[1],
             share,
             unit="percent",
         )
@@ -117,76 +133,7 @@ def gain_gate(method: Scores, baseline: Scores, margin: float) -> Gate:
         [
             Condition("Gain in mean F1", method.mean_f1 - baseline.mean_f1, margin),
             Condition(
-                "Extra false alarms in clean countries", extra, 0, at_most=True, unit="count"
+                "Extra false positives in clean countries", extra, 0, at_most=True, unit="count"
             ),
         ]
     )
-
-
-def pooling_gate(
-    pooled: Scores,
-    baseline: Scores,
-    tails: Tails,
-    mean_margin: float,
-    tail_gain: float,
-    tail_share: float,
-    median_slack: float,
-    oracle: bool = False,
-    ours: bool = False,
-) -> Gate:
-    """Voidly's gate. A variant of `ours` must also raise no extra false alarms."""
-    bars = PUBLISHED["pooling"]["gate"]
-    mean, clean = gain_gate(pooled, baseline, mean_margin).conditions
-    named, poor = _tail_conditions(pooled, baseline, tails, tail_gain, tail_share)
-    median = Condition("Gain in median F1", pooled.median_f1 - baseline.median_f1, -median_slack)
-    count, _ = _gainers(pooled, baseline, tails["named"], tail_gain)
-    gaining = f"Countries of the named tail gaining {tail_gain * 100:g} points"
-    as_published = [
-        Condition("Mean F1", pooled.mean_f1, bars["mean_f1"], unit="score"),
-        Condition(gaining, count, bars["tail_gainers"], unit="count"),
-    ]
-    return Gate([mean, named, median, *([clean] if ours else [])], as_published, [poor], oracle)
-
-
-def ssl_gate(
-    network: Mapping[str, Scores],
-    rival: Mapping[str, Scores],
-    stratified_margin: float,
-    median_margin: float,
-) -> Gate:
-    """Both mappings hold "stratified" and "loco" scores."""
-    f1, median = network["stratified"].pooled_f1, network["loco"].median_f1
-    f1_gain, median_gain = f1 - rival["stratified"].pooled_f1, median - rival["loco"].median_f1
-    bars = PUBLISHED["ssl"]["gate"]
-    return Gate(
-        [
-            Condition("Gain in F1 on shuffled days", f1_gain, stratified_margin),
-            Condition("Gain in median F1 in held-out countries", median_gain, median_margin),
-        ],
-        [
-            Condition("F1 on shuffled days", f1, bars["stratified_f1"], unit="score"),
-            Condition("Median F1 in held-out countries", median, bars["median_f1"], unit="score"),
-        ],
-    )
-
-
-def challenger_gate(
-    challenger: Scores,
-    baseline: Scores,
-    yesterday: Scores,
-    tails: Tails,
-    mean_margin: float,
-    tail_gain: float,
-    tail_share: float,
-    ceiling: float,
-) -> Gate:
-    # A country that the baseline already gets right has no room to gain.
-    with_room = {
-        name: [code for code in tail if baseline.f1.get(code, 1) < ceiling]
-        for name, tail in tails.items()
-    }
-    named, poor = _tail_conditions(challenger, baseline, with_room, tail_gain, tail_share)
-    mean, clean = gain_gate(challenger, baseline, mean_margin).conditions
-    lead = challenger.pooled_f1 - yesterday.pooled_f1
-    pooled = Condition("Lead over predict-yesterday in pooled F1", lead, 0, strictly=True)
-    return Gate([mean, pooled, named, clean], other_tail=[poor])

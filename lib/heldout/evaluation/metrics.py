@@ -8,13 +8,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from heldout.errors import HeldOutError
 from heldout.evaluation.bootstrap import Bootstrap, Estimate
 from heldout.panel.grid import Floats, ratio
 from heldout.panel.labels import wilson
 
 METRICS = {
     "mean_f1": "Mean F1",
-    "clean_false_alarms": "False alarms in clean countries",
+    "clean_false_alarms": "False positives in clean countries",
     "median_f1": "Median F1",
     "pooled_f1": "Pooled F1",
     "auc": "AUC",
@@ -27,7 +28,7 @@ METRICS = {
 def confusion(
     group: NDArray[Any], labels: NDArray[Any], flags: NDArray[Any], groups: int
 ) -> NDArray[Any]:
-    """(4, groups) counts: correct rejections, false alarms, misses and hits."""
+    """(4, groups) counts: correct rejections, false positives, misses and hits."""
     cell = (2 * labels.astype(int) + flags) * groups + group
     return np.bincount(cell, minlength=4 * groups).reshape(4, groups)
 
@@ -60,7 +61,12 @@ class Run:
         if (self._country < 0).any():
             raise ValueError("The predictions hold a country that the bootstrap does not.")
         self._positive = self.predictions["label"].to_numpy() == 1
-        self._score = self.predictions["score"].to_numpy()
+        self._score = self.predictions["score"].to_numpy(float)
+        if (gaps := ~np.isfinite(self._score) | self.predictions["flag"].isna()).any():
+            where = self.predictions["country"][gaps].iloc[0]
+            raise HeldOutError(
+                f"{gaps.sum():,} labelled days have no score or flag, as in {where}."
+            )
 
     @cached_property
     def by_country(self) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Which rows each fold trains on, and which it scores."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ Mask = NDArray[np.bool_]
 Fold = tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Split:
     """Rows are dealt into parts, and a fold holds some parts out. Arrays have one entry a row."""
 
@@ -100,20 +100,3 @@ def before(panel: Panel, day: pd.Timestamp) -> Mask:
 
 def forward_in_time(panel: Panel, share: float) -> Split:
     return Split.of(panel.require(), np.where(before(panel, cut_date(panel, share)), -1, 0))
-
-
-def hide_labels(panel: Panel, split: Split, rows_per_label: float, seed: int) -> Split:
-    """Hide training labels at random until there are that many rows to each labelled one."""
-    shuffled = np.random.default_rng([seed, 1]).permutation(np.flatnonzero(panel.labelled))
-    kept = np.zeros(len(panel.rows), bool)
-    kept[shuffled[: round(len(kept) / rows_per_label)]] = True
-    return split.training_only_on(kept)
-
-
-def with_scarce_labels(
-    panel: Panel, splits: Split | Sequence[Split], rows_per_label: float, seeds: Sequence[int]
-) -> list[Split]:
-    """One split for each seed, with the labels that it hides."""
-    each = [splits] * len(seeds) if isinstance(splits, Split) else splits
-    pairs = zip(each, seeds, strict=False)
-    return [hide_labels(panel, split, rows_per_label, seed) for split, seed in pairs]

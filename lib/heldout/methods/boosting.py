@@ -9,6 +9,17 @@ from numpy.typing import NDArray
 from heldout.study import Study
 
 THIN_ABOVE = 10_000
+# One thread and one order of summing, so that no tree depends on the machine.
+_LIGHTGBM = {
+    "objective": "binary",
+    "num_threads": 1,
+    "deterministic": True,
+    "force_row_wise": True,
+    "enable_bundle": False,
+    "feature_pre_filter": False,
+    "metric": "none",
+    "verbose": -1,
+}
 
 
 class Fitted(Protocol):
@@ -34,7 +45,7 @@ class Trees:
 
 @dataclass(frozen=True)
 class Booster:
-    """`kind` is "histogram" (LightGBM's method), or "exact" (the original's scikit-learn)."""
+    """`kind` is "histogram" (LightGBM), or "exact" (the original's scikit-learn)."""
 
     kind: str = "histogram"
     depth: int = 4
@@ -57,7 +68,9 @@ class Booster:
         """Without a seed that changes nothing, so that equal fits share one cache entry."""
         return self if self.seeded else replace(self, seed=0)
 
-    def fit(self, x: NDArray[Any], y: NDArray[Any]) -> Fitted:
+    def fit(self, x: NDArray[Any], y: NDArray[Any], bins: Any = None) -> Fitted:
+        """Folds that share `bins`, from `binned`, are spared finding their own."""
+        x, y = np.asarray(x), np.asarray(y)
         weights = balanced_weights(y) if self.balanced else np.ones(len(y))
         if self.kind == "exact":
             return self._fit_exact(x, y, weights)
@@ -66,10 +79,11 @@ class Booster:
             x, y, weights = x[kept], y[kept], weights[kept] * stands_for
         import lightgbm
 
-        from heldout.methods.growing import grow_trees
-
-        text = grow_trees(x, y, weights, self.depth, self.trees, self.rate)
-        return Trees(lightgbm.Booster(model_str=text))
+        shape = {"max_depth": self.depth, "num_leaves": 2**self.depth, "learning_rate": self.rate}
+        data = lightgbm.Dataset(x, y, reference=bins, weight=weights, params=_LIGHTGBM)
+        return Trees(
+            lightgbm.train(_LIGHTGBM | shape, data, self.trees, keep_training_booster=True)
+        )
 
     def _fit_exact(self, x: NDArray[Any], y: NDArray[Any], weights: NDArray[Any]) -> Fitted:
         from sklearn.ensemble import GradientBoostingClassifier
@@ -86,6 +100,13 @@ class Booster:
         return Pipeline([("impute", impute), ("trees", trees)]).fit(
             x, y, trees__sample_weight=weights
         )
+
+
+def binned(x: NDArray[Any]) -> Any:
+    """LightGBM's bins for these features. No label has a say in them."""
+    import lightgbm
+
+    return lightgbm.Dataset(x, params=_LIGHTGBM).construct()
 
 
 def balanced_weights(y: NDArray[Any]) -> NDArray[np.float64]:

@@ -25,27 +25,3 @@ def own_thresholds(rows: pd.DataFrame) -> dict[str, float]:
     scores, labels = rows["score"].to_numpy(), rows["label"].to_numpy()
     places = rows.groupby("country").indices
     return {country: best_threshold(scores[own], labels[own]) for country, own in places.items()}
-
-
-def expected_f1_thresholds(probabilities: NDArray[Any], window: int) -> NDArray[np.float64]:
-    """For each of a country's rows in turn, the cut with the highest expected F1.
-
-    It takes the calibrated scores of that row and the `window` - 1 before it at face value, so
-    it needs no label and no later day.
-    """
-
-    def trailing(values: NDArray[Any]) -> NDArray[Any]:
-        running = np.cumsum(values, axis=0)
-        running[window:] = running[window:] - running[:-window]
-        return running
-
-    cuts = np.geomspace(DEFAULT, 0.005, 40)
-    p = probabilities[:, None]
-    flagged = p >= cuts
-    expected = 2 * trailing(p * flagged) / np.maximum(trailing(flagged) + trailing(p), 1e-12)
-    return cuts[np.argmax(np.round(expected, 9), axis=1)]
-
-
-def unbalance(scores: NDArray[Any], base_rate: NDArray[Any] | float) -> NDArray[np.float64]:
-    """Undo balanced class weights, so that scores sum to an expected count of positives."""
-    return scores * base_rate / (scores * base_rate + (1 - scores) * (1 - base_rate))

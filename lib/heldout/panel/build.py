@@ -33,7 +33,7 @@ def assemble_panel(inputs: Inputs, rule: Rule, label_source: str) -> Panel:
         table = inputs.table
         if label_source == "incidents":
             grid = Grid.spanning(table)
-            table = table.assign(label=_listed(inputs, grid).ravel()[grid.cells(table)])
+            table = table.assign(label=grid.at(table, _listed(inputs, grid)))
         return _ready_made(table)
     if inputs.counts is None:
         types = {"country": "str", "date": "datetime64[s]", "label": "float"}

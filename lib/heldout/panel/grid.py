@@ -47,6 +47,10 @@ class Grid:
         grid.flat[self.cells(rows)] = np.asarray(values, float)
         return grid
 
+    def at(self, rows: pd.DataFrame, values: NDArray[Any]) -> NDArray[Any]:
+        """One value a row, from a (countries, days) array."""
+        return np.ravel(values)[self.cells(rows)]
+
     def rows(self, wanted: NDArray[np.bool_]) -> pd.DataFrame:
         country, day = np.nonzero(wanted)
         dates = self.first_day.to_numpy() + day * np.timedelta64(1, "D")

@@ -36,9 +36,16 @@ class Neighbours:
         np.fmax.at(highest, link_row, values.ravel()[self.link_cell])
         return highest
 
-    def _ratio_of_sums(self, top: NDArray, bottom: NDArray) -> Floats:
+    def of_rows(self, rows: NDArray[np.intp]) -> "Neighbours":
+        links = self._weights()[rows]
+        return Neighbours(self.shape, self.cells[rows], links.indptr, links.indices, links.data)
+
+    def _weights(self) -> csr_array:
         links = self.link_weight, self.link_cell, self.first_link
-        weights = csr_array(links, shape=(len(self.cells), top.size))
+        return csr_array(links, shape=(len(self.cells), self.shape[0] * self.shape[1]))
+
+    def _ratio_of_sums(self, top: NDArray, bottom: NDArray) -> Floats:
+        weights = self._weights()
         return ratio(weights @ top.ravel(), weights @ bottom.ravel())
 
     def positive_days(self, labels: Floats) -> Floats:

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from heldout.errors import Unsupported
+from heldout.errors import HeldOutError, Unsupported
 from heldout.panel.grid import Floats
-from heldout.panel.neighbours import POSITIVE_DAYS, Neighbours
+from heldout.panel.neighbours import POSITIVE_DAYS, WEEK, Neighbours
 
 FEW_POSITIVES = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Design:
     """A panel as plain arrays, which is all that a fold's worker receives."""
 
@@ -32,6 +32,13 @@ class Design:
         x[:, self.label_made_column] = self.neighbours.positive_days(
             np.where(visible, self.y, np.nan)
         )
+        return x
+
+    def without_labels(self) -> NDArray[np.float32]:
+        """The label-made feature runs evenly over its range instead, so any fold may bin by it."""
+        x = self.x.copy()
+        if self.neighbours is not None:
+            x[:, self.label_made_column] = np.resize([np.nan, *np.linspace(0, WEEK, 211)], len(x))
         return x
 
 
@@ -96,6 +103,33 @@ class Panel:
             return replace(self, rows=rows)
         positive_days = self.neighbours.positive_days(rows["label"].to_numpy())
         return replace(self, rows=rows).with_features({POSITIVE_DAYS: positive_days})
+
+    def drawn(self, rows: int, labelled: int, seed: int) -> Self:
+        """That many rows at random, of which that many keep their labels.
+
+        Features stay as they are, but the label-made one sees the kept labels only.
+        """
+        order = np.random.default_rng([seed, 1]).permutation(len(self.rows))
+        keeps_label = np.zeros(len(order), bool)
+        keeps_label[order[self.labelled[order]][:labelled]] = True
+        # The others are dealt again, or they would be the unlabelled rows that were passed over.
+        others = np.random.default_rng([seed, 2]).permutation(np.flatnonzero(~keeps_label))
+        kept = np.union1d(np.flatnonzero(keeps_label), others[: rows - keeps_label.sum()])
+        fewer = replace(
+            self,
+            rows=self.rows.iloc[kept].reset_index(drop=True),
+            features=self.features.iloc[kept].reset_index(drop=True),
+            neighbours=self.neighbours and self.neighbours.of_rows(kept),
+        )
+        return fewer.relabelled(np.where(keeps_label, self.labels, np.nan)[kept])
+
+    def only(self, features: Sequence[str]) -> Self:
+        names = list(dict.fromkeys([features] if isinstance(features, str) else features))
+        if not names or (unknown := [name for name in names if name not in self.features]):
+            fault = f"No feature is named {unknown[0]!r}" if names else "No feature was named"
+            raise HeldOutError(f"{fault}. There are: {', '.join(self.all_features)}.")
+        neighbours = self.neighbours if POSITIVE_DAYS in names else None
+        return replace(self, features=self.features[names], neighbours=neighbours)
 
     def with_features(self, more: Mapping[str, Any]) -> Self:
         return replace(self, features=pd.DataFrame({**self.features, **more}))

@@ -20,6 +20,8 @@ class Comparison:
     scores: Scores
     baseline: Scores
     gate: Gate
+    # Why the scores are not held-out scores, if they are not.
+    leak: str = ""
 
     @property
     def promoted(self) -> bool:
@@ -55,11 +57,13 @@ class Comparison:
         return self.scores.predictions.join(theirs).reset_index(drop=True)
 
     def _verdict(self) -> str:
+        if self.leak:
+            return f"Not promoted. {self.leak} Its scores say nothing of an unseen country."
         gain, extra = self.gate.conditions
         return (
-            f"{text.verdict(self.gate.promoted, self.gate.close).capitalize()}. This "
+            f"{text.outcome(self.gate).capitalize()}. This "
             f"{text.moves(gain.value, 'mean F1')}. The gate asks for {text.points(gain.bar)}, and "
-            f"for no extra false alarms in clean countries ({text.count(extra.value, True)} here). "
+            f"for no extra false positives in clean countries ({text.count(extra.value, True)} here). "
             f"{text.firmness(self.gate)}"
         )
 

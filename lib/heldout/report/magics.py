@@ -1,30 +1,23 @@
 """Cell magics, through which a notebook's prose is written as prose."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from IPython.core.magic import Magics, cell_magic, magics_class, no_var_expand
-from IPython.display import display
 
+from heldout.report.page import Page, say
 from heldout.report.prose import fill, paragraphs
 
-if TYPE_CHECKING:
-    from heldout.report.chapter import Chapter
-
 PROSE_MAGICS = ("say", "answer", "front_page", "figure", "table", "caveats")
-
-
-def say(markdown: str) -> None:
-    display({"text/markdown": markdown + "\n"}, raw=True)
 
 
 @magics_class
 class Prose(Magics):
     """A figure or table that is None, and prose that comes out empty, are left out."""
 
-    def __init__(self, shell: Any, chapter: "Chapter") -> None:
+    def __init__(self, shell: Any, page: Page) -> None:
         super().__init__(shell)
-        self._chapter, self._variables = chapter, shell.user_ns
+        self._page, self._variables = page, shell.user_ns
 
     @no_var_expand
     @cell_magic
@@ -37,14 +30,14 @@ class Prose(Magics):
     @cell_magic
     def answer(self, line: str, cell: str) -> None:
         """%%answer: the conclusion, which the book lifts to the top of the page."""
-        self._chapter.answer(fill(cell, self._variables))
+        self._page.answer(fill(cell, self._variables))
 
     @no_var_expand
     @cell_magic
     def front_page(self, line: str, cell: str) -> None:
         """%%front_page ROLE: a sentence or two for the front page."""
         if sentences := paragraphs(fill(cell, self._variables)):
-            self._chapter.front_page(**{line.strip() or "lesson": " ".join(sentences)})
+            self._page.front_page(**{line.strip() or "lesson": " ".join(sentences)})
 
     @no_var_expand
     @cell_magic
@@ -54,7 +47,7 @@ class Prose(Magics):
         if (figure := self._variables[name]) is not None:
             title, caption, alt, *_ = *paragraphs(fill(cell, self._variables)), "", ""
             alt = re.sub("<[^>]+>", "", alt or f"{title.rstrip('.')}. {caption}")
-            self._chapter.figure(name, figure, caption, alt, kinds, title)
+            self._page.figure(name, figure, caption, alt, kinds, title)
 
     @no_var_expand
     @cell_magic
@@ -63,11 +56,11 @@ class Prose(Magics):
         name, *kind = line.split()
         if (table := self._variables[name]) is not None:
             caption = " ".join(paragraphs(fill(cell, self._variables)))
-            self._chapter.table(name, table, caption, kind[0] if kind else None)
+            self._page.table(name, table, caption, kind[0] if kind else None)
 
     @no_var_expand
     @cell_magic
     def caveats(self, line: str, cell: str) -> None:
         """%%caveats: a list, which ends the chapter."""
         items = re.split(r"(?m)^- ", fill(cell, self._variables))
-        self._chapter.finish([" ".join(item.split()) for item in items if item.strip()])
+        self._page.finish([" ".join(item.split()) for item in items if item.strip()])

@@ -98,7 +98,6 @@ def running_parameters(
     # nbval keeps no history, but it runs the book's own notebooks.
     ours = ROOT / "notebooks" / f"{chapter}.ipynb"
     cell, injected = parameters_cell(ours) if ours.is_file() else "", ""
-    # A build's chapters share a kernel, whose history also holds the earlier chapters' cells.
     for before, source in pairwise(["", *namespace.get("In", [])]):
         if re.search(r"(?m)^study\s*:", source):
             cell, injected = source, ""

@@ -39,9 +39,11 @@ _JINJA = jinja2.Environment(
     comment_end_string="##}",
 )
 _PLAIN = ("number", "score", "percent", "count", "points", "change", "moves", "by_sign", "listing")
-_JINJA.filters |= {name: getattr(text, name) for name in (*_PLAIN, "firmness", "of")} | {
+_JINJA.filters |= {
+    name: getattr(text, name) for name in (*_PLAIN, "firmness", "of", "relative")
+} | {
     "interval": _interval,
-    "verdict": lambda gate: text.verdict(gate.promoted, gate.close),
+    "verdict": text.outcome,
     "day": lambda day: f"{day.day} {day:%B %Y}",
     "names": _markup(text.names),
     "published": _marking("published"),

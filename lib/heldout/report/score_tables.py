@@ -1,6 +1,6 @@
 """The tables that several chapters share: scores, gains, countries and tails, and a gate's list."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import pandas as pd
@@ -15,6 +15,13 @@ from heldout.report import tables, text
 from heldout.report.tables import Cell, rows_of
 
 _COUNTED = "clean_false_alarms"
+_SHOWN_AS: dict[str, Callable[[Estimate], Cell]] = {
+    "points": tables.gain,
+    "score": tables.score,
+    "percent": tables.percent,
+    "count": tables.count,
+    "number": partial(tables.as_cell, digits=2),
+}
 
 
 def scores_table(models: dict[str, Scores], title: str = "Model") -> pd.DataFrame:
@@ -44,6 +51,19 @@ def gains_table(pairs: dict[str, tuple[Scores, Scores]], title: str = "Compariso
         name: {METRICS[m]: cell(getattr(one, m) - getattr(other, m), m) for m in metrics}
         for name, (one, other) in pairs.items()
     }
+    return rows_of(rows, title)
+
+
+def gates_table(gates: Mapping[str, Gate], title: str) -> pd.DataFrame:
+    """One gate under several conditions, by its first measure and its verdict."""
+    rows = {}
+    for name, gate in gates.items():
+        first = gate.conditions[0]
+        rows[name] = {
+            first.name: _SHOWN_AS[first.unit](first.value),
+            "Verdict": text.outcome(gate),
+            "Seeds that pass": "{passed} of {tried}".format(**gate.seeds),
+        }
     return rows_of(rows, title)
 
 
@@ -93,7 +113,8 @@ def gate_checklist(gate: Gate) -> str:
         '<div class="gate">',
         "To be promoted, it must meet every condition. Brackets hold 95% intervals.",
         checks(gate.conditions),
-        "It uses the held-out country's own labels, so it cannot be promoted." * gate.oracle,
+        "The scored country's labels were not held out from it, so it cannot be promoted."
+        * gate.oracle,
         folded and f"<details>\n<summary>Checks that do not decide</summary>\n\n{folded}</details>",
         "</div>",
     ]
@@ -112,9 +133,30 @@ def _f1_cell(counts: pd.Series) -> Cell:
     )
     found = f"{hits.shown} of {positives.shown} found, {false.shown}&nbsp;false"
     interval = cell.shown.partition(" ")[2]
-    parts = {"found": hits.value, "of positives": positives.value, "false alarms": false.value}
+    parts = {"found": hits.value, "of positives": positives.value, "false positives": false.value}
     shown = f'<span data-sort="{cell.value}">{found}</span> {interval}'
     return Cell(shown, None, parts={**cell.parts, **parts})
+
+
+def _change_cell(old: pd.Series, new: pd.Series) -> Cell | None:
+    if not old["positives"]:
+        return None
+    if old["positives"] >= FEW_POSITIVES:
+        return tables.gain(new["f1"] - old["f1"])
+    found, false = (tables.count(new[n] - old[n], signed=True) for n in ("hits", "false_alarms"))
+    shown = f"{found.shown} found, {false.shown}&nbsp;false"
+    key = tables.gain(new["f1"] - old["f1"]).value
+    parts = {"found": found.value, "false positives": false.value}
+    return Cell(f'<span data-sort="{key}">{shown}</span>', None, parts=parts)
+
+
+def f1_changes(before: Scores, after: Scores, titles: tuple[str, str]) -> pd.DataFrame:
+    """By country, for a tail table. Under ten positives it gives days instead of F1."""
+    rows = {}
+    for code, old in before.by_country.query("labelled > 0").iterrows():
+        new = after.by_country.loc[code]
+        rows[code] = _f1_cell(old), _f1_cell(new), _change_cell(old, new)
+    return pd.DataFrame(list(rows.values()), list(rows), [*titles, "Change"])
 
 
 def country_table(by_country: pd.DataFrame) -> pd.DataFrame:
@@ -152,7 +194,7 @@ def regions_table(scores: Scores, codes: list[str]) -> pd.DataFrame:
             "Countries": regions.size(),
             "Positives": sums["positives"],
             "Found": sums["hits"].map(tables.count),
-            "False alarms": sums["false_alarms"].map(tables.count),
+            "False positives": sums["false_alarms"].map(tables.count),
             "Pooled F1": [_f1_cell(row) for _, row in sums.iterrows()],
         }
     ).rename_axis("Subregion")

@@ -2,7 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any
 
 from heldout.countries import country_name
 from heldout.evaluation.bootstrap import Estimate
@@ -43,15 +45,23 @@ def percent(share: float | Estimate | None, digits: int = 0) -> str:
     return text if text == UNDEFINED else f"{text}%"
 
 
+def relative(change: float | Estimate | None) -> str:
+    """A change as a share of where it started, as in "+12%"."""
+    written = number(100 * _value(change), 0, signed=True)
+    return written if written == UNDEFINED else f"{written}%"
+
+
 def count(value: float | Estimate | None, signed: bool = False) -> str:
     """A whole number. A small mean over seeds keeps one decimal."""
     value = _value(value)
     return number(value, int(abs(value) < 20 and round(value, 1) % 1 != 0), signed)
 
 
-def of(amount: float, noun: str) -> str:
-    """As in "1 event" and "2 countries"."""
-    return f"{amount:,g} {noun if amount == 1 else re.sub('ry$', 'rie', noun) + 's'}"
+def of(amount: float | Estimate, noun: str) -> str:
+    """As in "1 event", "0.25 alarms" and "2 countries"."""
+    value = _value(amount)
+    written = f"{value:.2g}" if 0 < value < 1 else count(value)
+    return f"{written} {noun if written == '1' else re.sub('ry$', 'rie', noun) + 's'}"
 
 
 def points(change: float | Estimate | None, signed: bool = True) -> str:
@@ -123,6 +133,12 @@ def verdict(promoted: bool | None, close: bool = False) -> str:
     if promoted is None:
         return "not evaluated"
     return ("promoted" if promoted else "not promoted") + (", but close" if close else "")
+
+
+def outcome(gate: Gate | Mapping[str, Any]) -> str:
+    """The verdict of a gate, or of one that a result has stored."""
+    read = gate.get if isinstance(gate, Mapping) else partial(getattr, gate)
+    return "too close to call" if read("disputed") else verdict(read("promoted"), read("close"))
 
 
 def firmness(gate: Gate) -> str:

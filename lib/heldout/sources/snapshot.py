@@ -4,8 +4,7 @@ import hashlib
 import json
 import os
 import pickle
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
@@ -15,16 +14,6 @@ from heldout.files import write_whole
 SNAPSHOT_VARIABLE = "HELDOUT_SNAPSHOT"
 Arguments = ParamSpec("Arguments")
 Reading = TypeVar("Reading")
-
-
-@contextmanager
-def snapshot_in(folder: Path) -> Iterator[None]:
-    """`folder` holds pickles, so it must be the build's own private scratch folder."""
-    os.environ[SNAPSHOT_VARIABLE] = str(folder)
-    try:
-        yield
-    finally:
-        del os.environ[SNAPSHOT_VARIABLE]
 
 
 def read_once(

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,12 @@ from heldout.study import FORMAT_VERSION, Study
 
 DATA_PATHS = ("exports", "table", "tor", "incidents", "regimes")
 STUDIES = ROOT / "data" / "studies"
+# Study files of 0.2.0 give these parameters to the chapter that then reran the two findings.
+_MOVED_FROM_LABELS = {
+    "thresholds": "thresholds",
+    "threshold_seeds": "threshold_seeds",
+    "groups": "threshold_groups",
+}
 
 
 @read_once(lambda source, changes=None: [source, changes or {}])
@@ -99,4 +106,10 @@ def _read_study_file(path: Path) -> dict[str, Any]:
             f"{path}: format_version {version} is not one that this release "
             f"reads ({FORMAT_VERSION}). Upgrade heldout."
         )
+    with suppress(KeyError, TypeError, AttributeError):  # a malformed file is refused later
+        chapters = settings["chapters"]
+        for old, new in _MOVED_FROM_LABELS.items():
+            if (value := chapters["labels"].pop(old, None)) is not None:
+                for chapter in ("pooling", "ssl"):
+                    chapters.setdefault(chapter, {}).setdefault(new, value)
     return settings
