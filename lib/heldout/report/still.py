@@ -162,9 +162,9 @@ class _Trace:
         )
 
 
-class _Plot:
-    def __init__(self, data: Sequence[Spec], layout: Spec, name: str) -> None:
-        self.layout, self.name = _known("layout", layout), name
+class Plot:
+    def __init__(self, data: Sequence[Spec], layout: Spec, name: str, width: int = 1000) -> None:
+        self.layout, self.name, self.width = _known("layout", layout), name, width
         colours = layout["template"]["layout"]["colorway"]
         traces = [_Trace(trace, colours[n % len(colours)]) for n, trace in enumerate(data)]
         self.traces = [trace for trace in traces if trace.spec.get("visible", True) is True]
@@ -196,7 +196,7 @@ class _Plot:
         return float(self.height * (1 - share))
 
     def _point(self, x: float, y: float) -> str:
-        return f"{_short(1000 * x)} {_short(self._down(y))}"
+        return f"{_short(self.width * x)} {_short(self._down(y))}"
 
     def _grid(self) -> Iterator[str]:
         for side, axis in self.axes.items():
@@ -208,7 +208,9 @@ class _Plot:
             }
             for role, shares in rules.items():
                 path = "".join(
-                    f"M{self._point(at, 0)}V0" if side == "x" else f"M{self._point(0, at)}H1000"
+                    f"M{self._point(at, 0)}V0"
+                    if side == "x"
+                    else f"M{self._point(0, at)}H{self.width}"
                     for at in shares
                 )
                 yield _tag("path", d=path, class_=role) if path else ""
@@ -288,17 +290,25 @@ class _Plot:
         y -= note.get("yshift", 0)
         return _text(note.get("text", ""), x, y, anchor, hang, note.get("xshift", 0))
 
-    def _legend(self) -> str:
+    def legend_keys(self) -> list[tuple[str, str]]:
+        """Each entry of the legend: its sample, 20 px wide around the origin, and its name."""
         keys = [
             (trace.key(), trace.spec["name"])
             for trace in self.traces
             if trace.spec.get("name") and trace.spec.get("showlegend", True) and trace.values["y"]
         ]
         for shape in self.shapes:
-            if shape.get("showlegend"):
+            if shape.get("showlegend") and shape.get("type") == "rect":
+                keys.append(
+                    (_tag("path", d="M-9-6H9V6H-9z", fill=shape["fillcolor"]), shape["name"])
+                )
+            elif shape.get("showlegend"):
                 path = "M0-7V7" if shape["x0"] == shape["x1"] else "M-9 0H9"
                 keys.append((_stroke(path, shape.get("line", {}), "currentColor"), shape["name"]))
-        if not self.layout.get("showlegend", len(keys) > 1):
+        return keys if self.layout.get("showlegend", len(keys) > 1) else []
+
+    def _legend(self) -> str:
+        if not (keys := self.legend_keys()):
             return ""
         box = {"viewBox": "-10 -8 20 16", "width": 20, "height": 16}
         entries = (
@@ -307,7 +317,8 @@ class _Plot:
         )
         return _tag("div", _title(self.layout.get("legend", {}), "of"), *entries, class_="legend")
 
-    def html(self) -> str:
+    def svg(self) -> str:
+        """The plot, as wide as its parent. Tick labels hang outside it."""
         layers = sorted(enumerate(self.traces), key=lambda pair: pair[1].spec.get("zorder", 0))
         # Lines are stretched to the page's width. Marks and text are only placed along it.
         stretched = _tag(
@@ -315,14 +326,12 @@ class _Plot:
             *self._grid(),
             *map(self._shape, self.shapes),
             *(stroke for _, trace in layers for stroke in self._strokes(trace)),
-            viewBox=f"0 0 1000 {self.height}",
+            viewBox=f"0 0 {self.width} {self.height}",
             preserveAspectRatio="none",
             fill="none",
             class_="lines",
         )
-        labels = [line for _, label in self.axes["y"].labels() for line in _lines(label)]
-        indent = round(LETTER * max(map(len, labels)) + 8) if labels else 0
-        drawing = _tag(
+        return _tag(
             "svg",
             stretched,
             _tag("g", *self._tick_labels(), class_="ticks"),
@@ -331,11 +340,15 @@ class _Plot:
             width="100%",
             height=self.height,
         )
+
+    def html(self) -> str:
+        labels = [line for _, label in self.axes["y"].labels() for line in _lines(label)]
+        indent = round(LETTER * max(map(len, labels)) + 8) if labels else 0
         return (
             _title(self.layout, "note")
             + self._legend()
             + _title(self.axes["y"].layout, "y-title")
-            + _tag("div", drawing, class_="plot", style=f"margin-left:{indent}px")
+            + _tag("div", self.svg(), class_="plot", style=f"margin-left:{indent}px")
             + _title(self.axes["x"].layout, "x-title")
         )
 
@@ -353,7 +366,7 @@ def draw(spec: Spec, name: str, alt: str) -> str:
     """Raises Undrawable. `name` must be unique in the page. A menu becomes radio buttons."""
 
     def view(data: Sequence[Spec], layout: Spec, name: str) -> str:
-        plot = _Plot(data, layout, name).html()
+        plot = Plot(data, layout, name).html()
         return _tag("div", plot, class_="still", role="img", aria_label=alt)
 
     menus = spec["layout"].get("updatemenus", [])
