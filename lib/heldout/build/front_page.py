@@ -5,15 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from markupsafe import Markup
 
-from heldout.report import figures, tables, text, theme
+from heldout.report import figures, text, theme
 from heldout.report.prose import fill
 from heldout.report.results import Result
 
 SUMMARY = "_summary.md"
-_ROLES = ("opening", "lead", "baseline", "limit")
+_ROLES = ("opening", "lead", "baseline", "baseline_on_events", "tail")
 # What the events chapter calls its test of each finding.
 _ON_EVENTS = {
     "pooling": "events_pooling",
@@ -26,14 +25,16 @@ def front_page(results: Mapping[str, Result]) -> str:
     """`results` is in the book's order."""
     study = next(iter(results.values()))["study"]
     changed = {k: v for result in results.values() for k, v in result.get("changed", {}).items()}
-    pictures = [result["front_figure"] for result in results.values() if "front_figure" in result]
+    others = {name: result for name, result in results.items() if "finding" not in result}
+    found = {name: _finding(name, results) for name in results if name not in others}
     parts = {
         "study": study,
         "changed": [f"{name} = {json.dumps(value)}" for name, value in changed.items()],
-        "figure": Markup("".join(pictures[:1])),
         "sentences": {role: said(results, role) for role in _ROLES},
-        "findings": findings(results),
-        "table": Markup(_verdicts_table(results, study["kind"])),
+        "limit": said(others, "limit"),
+        # The detector is no idea for the classifier, and has a section of its own.
+        "detector": found.pop("events", None),
+        "findings": list(found.values()),
         "effects": Markup(_effects_figure(results, study["kind"])),
         "lessons": [
             (name, lesson)
@@ -51,42 +52,23 @@ def said(results: Mapping[str, Result], role: str) -> Markup:
     return Markup(" ".join(filter(None, sentences)))
 
 
-def findings(results: Mapping[str, Result]) -> list[dict[str, Any]]:
-    """Each idea that was put to a gate, with its outcome in words."""
-    return [
-        {
-            "link": name,
-            "title": finding["title"],
-            "outcome": said({name: result}, "outcome")
-            or f"{finding['idea']}. {finding['key_text']}",
-            "on_events": said(results, _ON_EVENTS.get(name, "")),
-            "promoted": result["gate"]["promoted"],
-            "close": result["gate"]["close"],
-            "ours": text.outcome(result["gate"]),
-            "seeds": result["gate"]["seeds"],
-            "theirs": None if finding["published"] is None else text.verdict(finding["published"]),
-        }
-        for name, result in results.items()
-        # The events chapter leads the page, and is not an idea for the classifier.
-        if (finding := result.get("finding")) and name != "events"
-    ]
-
-
-def _verdicts_table(results: Mapping[str, Result], kind: str) -> str:
-    rows = [
-        {
-            "Idea": finding["title"],
-            "Our verdict": finding["ours"],
-            "Runs that pass": "{passed} of {tried}".format(**finding["seeds"]),
-            "Voidly's verdict": tables.published(finding["theirs"]),
-        }
-        for finding in findings(results)
-    ]
-    caption = (
-        "*Promoted* means that an idea cleared every bar of its test, on average over runs with "
-        "different random draws. A verdict is *close* when it could well have gone the other way."
-    )
-    return tables.table_output(pd.DataFrame(rows), "findings", caption, [kind])[0] if rows else ""
+def _finding(name: str, results: Mapping[str, Result]) -> dict[str, Any]:
+    """An idea that was put to a gate, with its outcome in words."""
+    result = results[name]
+    finding, gate = result["finding"], result["gate"]
+    return {
+        "link": name,
+        "title": finding["title"],
+        "outcome": said({name: result}, "outcome") or f"{finding['idea']}. {finding['key_text']}",
+        "figure": Markup(result.get("front_figure", "")),
+        "limit": said({name: result}, "limit"),
+        "on_events": said(results, _ON_EVENTS.get(name, "")),
+        "promoted": gate["promoted"],
+        "close": gate["close"],
+        "ours": Markup(text.mark(result["study"]["kind"], text.outcome(gate))),
+        "seeds": gate["seeds"],
+        "theirs": None if finding["published"] is None else text.verdict(finding["published"]),
+    }
 
 
 def _effects_figure(results: Mapping[str, Result], kind: str) -> str:

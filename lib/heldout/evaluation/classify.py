@@ -77,8 +77,8 @@ def gather(panel: Panel, folds: Sequence[Arrays], model: str = "The model") -> p
             held_out = panel.rows["country"].iloc[fold["rows"]].unique()
             which = f", which holds out {country_name(held_out[0])}" * (len(held_out) == 1)
             raise HeldOutError(
-                f"{model} gave NaN or an infinite score on {faulty.sum():,} of {len(faulty):,} days "
-                f"in fold {number}{which}. Did its training diverge?"
+                f"{model} gave NaN or an infinite score on {faulty.sum():,} of {len(faulty):,} "
+                f"days in fold {number}{which}. Did its training diverge?"
             )
     columns = {name: np.concatenate([fold[name] for fold in folds]) for name in folds[0]}
     rows = panel.rows.iloc[columns.pop("rows")]

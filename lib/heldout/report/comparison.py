@@ -63,8 +63,8 @@ class Comparison:
         return (
             f"{text.outcome(self.gate).capitalize()}. This "
             f"{text.moves(gain.value, 'mean F1')}. The gate asks for {text.points(gain.bar)}, and "
-            f"for no extra false positives in clean countries ({text.count(extra.value, True)} here). "
-            f"{text.firmness(self.gate)}"
+            "for no extra false positives in clean countries "
+            f"({text.count(extra.value, True)} here). {text.firmness(self.gate)}"
         )
 
     def _rows(self) -> list[list[str]]:
