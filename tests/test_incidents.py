@@ -171,3 +171,82 @@ def test_the_real_sheet_of_2022_agrees_with_the_combined_one(real_data):
     assert (len(combined), combined["national"].sum()) == (1881, 418)
     both = pd.merge(*(e.query("national")[["country", "start"]] for e in (yearly, combined)))
     assert len(both.drop_duplicates()) > 0.85 * yearly["national"].sum()
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "national"),
+    [
+        ("affected_regions", ["Regional", "Nationwide"], [False, True]),
+        ("x", ["Region (Zulia)", "AS (2514)", "Country"], [False, False, True]),
+        ("x", ["local", ""], [False, True]),
+        ("where_area", ["Kashmir", "Delhi", "National"], [False, False, True]),
+        ("notes", ["Nationwide", "After a vote", "Exams"], [True, True, True]),
+        ("notes", ["Regional", "After a vote", "Exams"], [False, True, True]),
+        ("actor", ["Local government", "National security council"], [True, True]),
+    ],
+)
+def test_a_scope_is_known_by_what_it_says(tmp_path, heading, cells, national):
+    rows = (f"IN,2022-03-1{n},2022-03-20,{cell}" for n, cell in enumerate(cells))
+    path = write(tmp_path / "list.csv", f"country,start,end,{heading}", *rows)
+    assert list(read_incidents([path])[0]["national"]) == national
+
+
+def test_a_stated_end_beats_a_blank_one(tmp_path):
+    rows = ["TZ,2022-01-02,2022-01-03", "TZ,2022-01-02,"]
+    for some in (rows, rows[::-1]):
+        assert read(tmp_path, "country,start,end", *some)[0] == [rows[0]]
+    lists = [write(tmp_path / f"{n}.csv", "country,start,end", row) for n, row in enumerate(rows)]
+    assert list(read_incidents(lists)[0]["end"]) == [pd.Timestamp("2022-01-03")]
+    towns = (f"{row},{town}" for row, town in zip(rows, ("Arusha", "Dodoma"), strict=True))
+    assert len(read(tmp_path, "country,start,end,area_name", *towns)[0]) == 2
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [
+        ("country_code", "IR"),
+        ("ISO3", "IRN"),
+        ("country,country_code", "Irann,IR"),
+        ("country,country_code", "Iran,"),
+        ("country,country_code", "Iran,ZZ"),
+    ],
+)
+def test_a_valid_code_settles_the_country(exports, heading, cells):
+    rows = (f"{heading},start,end", f"{cells},2022-03-12,2022-03-13")
+    assert labelled_by(exports, *rows)["positives"] == 2
+    write(exports.with_name("list.csv"), *rows)
+    assert checked(exports.parent)["positives"] == 2
+
+
+def test_a_wrong_name_without_a_code_is_refused(tmp_path):
+    with pytest.raises(HeldOutError, match="line 2: in country, 'Irann'"):
+        read(tmp_path, "country,country_code,start,end", "Irann,,2022-03-12,")
+
+
+def test_a_list_of_outages_keeps_its_hours_and_names_its_odd_rows(tmp_path):
+    path = write(
+        tmp_path / "outages.csv",
+        "\ufeffID,Begin time,End time,Country,Scope (as it appears),,",
+        'a,"Monday, March 1, 2021, 11:40:00 PM","Tuesday, March 2, 2021, 1:10 AM",Togo,Country,,',
+        'b,"Monday, March 8, 2021, 4:00:00 PM",N/A,Democratic Republic of (DRC),Region (Ituri),,',
+        "c,3/14/2021  15:15:00 PM,3/14/2021  21:3:00 PM,Chad,Country,,",
+        'd,"Monday, March 15, 2021, 9:00 PM","Monday, March 15, 2021, 1:00 AM",Mali,Country,,',
+        'e,"Monday, March 16, 2021, 1:00 PM","Tuesday, March 16, 2021, 2:00 PM",Peru,AS (7),,',
+        'f,"Monday, March 22, 2021, 1:00 PM","Monday, March 1, 2021, 2:00 PM",Iran,Country,,',
+    )
+    events, _, dropped = read_incidents([path], with_times=True)
+    events = events.set_index("country")
+    assert events["end"].dt.day.to_dict() == {"CD": 8, "ML": 15, "PE": 16, "TD": 14, "TG": 2}
+    assert list(events.query("national").index) == ["ML", "TD", "TG"]
+    assert (events["ended"] - events["began"]).dropna().to_dict() == {"TG": pd.Timedelta("90min")}
+    assert {reason.split("(")[1]: count for reason, count in dropped.items()} == {
+        "outages.csv, line 7)": 1,
+        "outages.csv, line 4, line 5, line 6)": 3,
+    }
+
+
+def test_iodas_real_list_is_read_with_its_scope(real_data):
+    if not (lists := list(real_data.glob("ioda/*.csv"))):
+        pytest.skip("IODA's list is not downloaded")
+    events = read_incidents(lists)[0]
+    assert (len(events), events["national"].sum()) == (1698, 913)

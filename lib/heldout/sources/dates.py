@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from functools import lru_cache
 
@@ -14,6 +15,8 @@ from heldout.errors import HeldOutError
 from heldout.sources.sheets import Sheet
 
 _NUMERIC = re.compile(r"(\d{1,4})[-/.] ?(\d{1,2})[-/.] ?(\d{1,4})\.?(?:[ T,]+(.+))?")
+_CLOCK = re.compile(r"[ T,]+\d{1,2}:\d.*")
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _ORDERS = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
 
 
@@ -41,11 +44,22 @@ def _read(cell: str, order: str) -> datetime:
     raise ValueError(f"{cell!r} is not a date{cause}. Write dates as YYYY-MM-DD")
 
 
+@lru_cache(maxsize=200_000)
+def _read_day(cell: str, order: str) -> datetime:
+    """A clock that cannot be, such as "17:00 AM", leaves the day as plain as it was."""
+    try:
+        return _read(cell, order)
+    except ValueError:
+        with suppress(ValueError):
+            return _read(_CLOCK.sub("", cell), order)
+        raise
+
+
 def _readings(cells: Sequence[str], order: str) -> list[datetime]:
     readings = []
     for cell in cells:
         try:
-            readings.append(_read(cell, order))
+            readings.append(_read_day(cell, order))
         except ValueError:
             continue
     return readings
@@ -64,7 +78,7 @@ def date_order(sheet: Sheet, *titles: str) -> str:
         del readings["ymd"]
     best, runner_up = sorted(readings, key=lambda order: -len(readings[order]))[:2]
     if len(readings[runner_up]) == len(cells) and readings[best] != readings[runner_up]:
-        example = next(cell for cell in cells if _read(cell, best) != _read(cell, runner_up))
+        example = next(c for c in cells if _read_day(c, best) != _read_day(c, runner_up))
         raise HeldOutError(
             f"{sheet.path}: {titles[0]} is ambiguous: dates such as {example!r} read equally well "
             f"{_ORDERS[best]} and {_ORDERS[runner_up]}. Write dates as YYYY-MM-DD."
@@ -88,13 +102,27 @@ def read_moments(sheet: Sheet, title: str) -> NDArray[np.datetime64]:
     return sheet.read(title, lambda cell: _moment(cell, order, True), "datetime64[s]")
 
 
-def read_days(
-    sheet: Sheet, title: str, order: str | None = None, blanks: Sequence[str] = ()
-) -> NDArray[np.datetime64]:
+def read_days(sheet: Sheet, title: str) -> NDArray[np.datetime64]:
     """Calendar days as written, whatever time or zone follows them."""
-    known_order = order or date_order(sheet, title)
+    order = date_order(sheet, title)
+    days = sheet.parse(title, lambda cell: _moment(cell, order, False), "datetime64[D]")
+    return days.astype("datetime64[s]")
 
-    def read(cell: str) -> np.datetime64 | None:
-        return None if cell.casefold() in blanks else _moment(cell, known_order, False)
 
-    return sheet.parse(title, read, "datetime64[D]").astype("datetime64[s]")
+def read_days_and_times(
+    sheet: Sheet, title: str, order: str, blanks: Sequence[str] = ()
+) -> tuple[NDArray[np.datetime64], NDArray[np.datetime64], NDArray[np.bool_]]:
+    """Days as written, times in UTC where given, and whether a clock or weekday is odd."""
+
+    def read(cell: str) -> tuple[date | None, np.datetime64 | None, bool]:
+        if cell.casefold() in blanks:
+            return None, None, False
+        day, weekday = _read_day(cell, order).date(), cell[:3].casefold()
+        is_odd = weekday in _WEEKDAYS and weekday != _WEEKDAYS[day.weekday()]
+        try:
+            return day, _moment(cell, order, True) if _CLOCK.search(cell) else None, is_odd
+        except ValueError:
+            return day, None, True
+
+    cells = sheet.parse(title, read, [("day", "M8[s]"), ("time", "M8[s]"), ("is_odd", "?")])
+    return cells["day"], cells["time"], cells["is_odd"]
