@@ -1,33 +1,38 @@
-"""Any period from OONI or Tor Metrics, as a folder of data with a study file."""
+"""A folder of data from OONI or Tor Metrics, with its study file, that grows day by day."""
 
 import hashlib
 import os
 import sys
 import time
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
-import pandas as pd
 import requests
 import tomli_w
+from filelock import FileLock, Timeout
 from requests.adapters import HTTPAdapter
-from tqdm import tqdm
 from urllib3.util import Retry
 
 from heldout.countries import country_code
 from heldout.errors import HeldOutError
-from heldout.files import replacing, write_whole
-from heldout.sources.discovery import UNFINISHED
-from heldout.sources.formats import read_sheet
-from heldout.sources.ooni_api import API, Client, Query, forecast, plan
-from heldout.sources.tor import read_users
+from heldout.files import write_whole
+from heldout.paths import cache_folder
+from heldout.sources.ooni_api import API, Client
+from heldout.sources.ooni_folder import OoniFolder
+from heldout.sources.tor_file import TOR_METRICS, TorFile
 from heldout.study import FORMAT_VERSION
 
-TOR_METRICS = "https://metrics.torproject.org"
-# Enough for the 28 days of history that features and alarms look back on, and a month more.
-DEFAULT_DAYS = 60
+# The detector remembers about 120 days, which leaves two months that are judged with all of them.
+DEFAULT_DAYS = 182
+# Each source's key in a study's [data], its place in the folder, and its title.
+_SOURCES = {
+    "ooni": ("exports", "ooni", "OONI measurements"),
+    "tor": ("tor", "userstats-bridge-country.csv", "Tor's bridge users"),
+    "tor-relay": ("tor", "userstats-relay-country.csv", "Tor's relay users"),
+}
 
 
 def fetch(
@@ -39,11 +44,10 @@ def fetch(
     source: str = "ooni",
     sleep: Callable[[float], None] = time.sleep,
 ) -> Path:
-    """Download the days from `since` up to but not including `until`; return the study file."""
+    """Add the days from `since` up to but not including `until`; return the study file."""
     today = datetime.now(UTC).date()
     until = until or today
-    since = since or until - timedelta(DEFAULT_DAYS)
-    if since >= until:
+    if since and since >= until:
         raise HeldOutError("--since must be before --until, which is exclusive.")
     if until > today:
         raise HeldOutError("--until is past today (UTC), and an unfinished day would be kept.")
@@ -54,38 +58,68 @@ def fetch(
     if codes and source != "ooni":
         raise HeldOutError("Tor's file holds every country, so leave out --country.")
 
-    kind = "relay" if source == "tor-relay" else "bridge"
-    key, name, title = ("exports", f"{since}_{until}", "OONI measurements")
-    if source != "ooni":
-        key, name, title = "tor", f"userstats-{kind}-country_{name}.csv", f"Tor's {kind} users"
-    study_file = out / "study.toml"
-    if study_file.exists() and name not in _named_in(study_file, key):
-        raise HeldOutError(
-            f"{study_file} is a study of another period or source. Choose another --out."
-        )
-    try:
-        with _session() as session:
-            if source == "ooni":
-                client = Client(session, api or os.environ.get("HELDOUT_OONI_API") or API, sleep)
-                _fetch_ooni(client, plan(since, until, codes), out / name)
-            else:
-                origin = api or os.environ.get("HELDOUT_TOR_API") or TOR_METRICS
-                url = f"{origin.rstrip('/')}/userstats-{kind}-country.csv"
-                _fetch_tor(session, url, since, until, out / name)
-    except (HeldOutError, requests.RequestException) as error:
-        raise HeldOutError(f"{error}\nRun the same command again to resume.") from None
-    if not study_file.exists():
-        title = f"{title}, {since} to {until - timedelta(1)}"
-        study = {"format_version": FORMAT_VERSION, "title": title, "data": {key: [name]}}
-        write_whole(study_file, tomli_w.dumps(study))
+    study_file, (_, usual_name, title) = out / "study.toml", _SOURCES[source]
+    with _alone_in(out), _session() as session:
+        name, new_study = _place(study_file, source)
+        store: OoniFolder | TorFile
+        if source == "ooni":
+            client = Client(session, api or os.environ.get("HELDOUT_OONI_API") or API, sleep)
+            store = OoniFolder(out / name, codes, client, today)
+        else:
+            origin = api or os.environ.get("HELDOUT_TOR_API") or TOR_METRICS
+            store = TorFile(out / name, session, f"{origin.rstrip('/')}/{usual_name}")
+        # A folder keeps its first day: a longer history would change the alarms already given.
+        earlier = [day for day in store.days() if day < until]
+        try:
+            store.update(since or min(earlier, default=until - timedelta(DEFAULT_DAYS)), until)
+        except (HeldOutError, requests.RequestException) as error:
+            raise HeldOutError(f"{error}\nRun the same command again to resume.") from None
+        if new_study:
+            write_whole(study_file, new_study)
+        held = store.days()
+    print(f"{title} in {out}: {min(held)} to {max(held)}, {len(held):,} days.", file=sys.stderr)
     return study_file
 
 
-def _named_in(study_file: Path, key: str) -> str:
+def _study(*sources: str) -> str:
+    keys, names, titles = zip(*(_SOURCES[source] for source in sorted(sources)), strict=True)
+    data = {key: [name] for key, name in zip(keys, names, strict=True)}
+    study = {"format_version": FORMAT_VERSION, "title": " and ".join(titles), "data": data}
+    return tomli_w.dumps(study)
+
+
+def _place(study_file: Path, source: str) -> tuple[str, str | None]:
+    """Where the source's data goes, and the study file's text if that has to be written."""
+    key, name, _ = _SOURCES[source]
+    if not study_file.exists():
+        return name, _study(source)
+    text = study_file.read_text("utf-8", "replace")
+    for other, (other_key, *_) in _SOURCES.items():
+        if other_key != key and text == _study(other):
+            return name, _study(source, other)
     try:
-        return str(tomllib.loads(study_file.read_text("utf-8"))["data"][key])
+        named = list(tomllib.loads(text)["data"][key])
     except (ValueError, KeyError, TypeError):
-        return ""
+        named = []
+    for place in map(str, named):
+        # Release 0.2.0 put the period in the name of Tor's file.
+        if place == name or (key == "tor" and place.startswith(name.replace(".csv", "_"))):
+            return place, None
+    raise HeldOutError(
+        f"{study_file} is a study of another period or source: it does not name {name}. "
+        "Choose another --out."
+    )
+
+
+@contextmanager
+def _alone_in(out: Path) -> Iterator[None]:
+    """A wait for OONI's quota can outlast the time between two scheduled runs."""
+    name = hashlib.sha256(bytes(out.resolve())).hexdigest()[:16]
+    try:
+        with FileLock(cache_folder() / "fetch" / f"{name}.lock", timeout=0):
+            yield
+    except Timeout:
+        raise HeldOutError(f"Another `heldout fetch` is writing to {out}.") from None
 
 
 def _session() -> requests.Session:
@@ -95,35 +129,3 @@ def _session() -> requests.Session:
     for scheme in ("http://", "https://"):
         session.mount(scheme, HTTPAdapter(max_retries=retry))
     return session
-
-
-def _fetch_ooni(client: Client, queries: list[Query], folder: Path) -> None:
-    def path(query: Query) -> Path:
-        places = "-".join(query.codes) or "all"
-        if len(places) > 50:
-            places = hashlib.sha256(places.encode()).hexdigest()[:12]
-        return folder / f"{query.kind}_{query.since}_{places}.csv"
-
-    missing = [query for query in queries if not path(query).exists()]
-    if missing:
-        print(forecast(missing), file=sys.stderr)
-    # Until this marker goes, the folder is refused as data: half a period is not a study.
-    write_whole(folder / UNFINISHED, "")
-    for done, query in enumerate(tqdm(missing, "Fetching", unit="query")):
-        client.queries_left = len(missing) - done
-        write_whole(path(query), pd.DataFrame(client.records(query)).to_csv(index=False))
-    (folder / UNFINISHED).unlink()
-
-
-def _fetch_tor(session: requests.Session, url: str, since: date, until: date, path: Path) -> None:
-    period = {"start": str(since), "end": str(until - timedelta(1))}
-    reply = session.get(url, params=period, timeout=(15, 300))
-    reply.raise_for_status()
-    with replacing(path) as scratch:
-        scratch.write_bytes(reply.content)
-        try:
-            last = read_users([read_sheet(scratch)])[0]["date"].max().date()
-        except HeldOutError as error:
-            raise HeldOutError(str(error).replace(str(scratch), "Tor Metrics' reply")) from None
-    if last < until - timedelta(1):
-        print(f"Tor Metrics has no day after {last} yet.", file=sys.stderr)

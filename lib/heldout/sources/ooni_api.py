@@ -24,11 +24,12 @@ SECONDS_AN_HOUR, SECONDS_A_WEEK = 40, 2000
 # Our estimates of the server's time, until its replies show the true cost.
 _SECONDS_A_QUERY, _SECONDS_A_DAY = 0.05, 0.016
 _MAX_ROWS = 51_000
-_FEW_COUNTRIES, _DAYS_A_QUERY = 3, 366
 _FIRST_WAIT, _LONGEST_WAIT, _PATIENCE = 60, 900, 3 * 3600
-_SERIES = {
+_TOOLS = "psiphon,tor,torsf,riseupvpn,stunreachability"
+_MESSAGING_APPS = "facebook_messenger,signal,telegram,whatsapp"
+SERIES = {
     "wc": ("category_code", "web_connectivity"),
-    "cir": ("test_name", "psiphon,tor,torsf,riseupvpn,stunreachability"),
+    "cir": ("test_name", f"{_TOOLS},{_MESSAGING_APPS}"),
 }
 Records = list[dict[str, Any]]
 
@@ -42,8 +43,11 @@ class Query:
     days: int
     codes: tuple[str, ...]
 
+    def dates(self) -> list[date]:
+        return [self.since + timedelta(n) for n in range(self.days)]
+
     def parameters(self) -> dict[str, str]:
-        series, tests = _SERIES[self.kind]
+        series, tests = SERIES[self.kind]
         return ({"probe_cc": ",".join(self.codes)} if self.codes else {}) | {
             "test_name": tests,
             "since": str(self.since),
@@ -69,18 +73,6 @@ class Query:
         if len(self.codes) == 1:
             fixed = {"probe_cc": self.codes[0]}
         return [fixed | {"time_grain": "day"} | record for record in records]
-
-
-def plan(since: date, until: date, codes: Sequence[str]) -> list[Query]:
-    days = (until - since).days
-    is_few = 0 < len(codes) <= _FEW_COUNTRIES
-    step, groups = (_DAYS_A_QUERY, [(code,) for code in codes]) if is_few else (1, [tuple(codes)])
-    return [
-        Query(kind, since + timedelta(start), min(step, days - start), group)
-        for start in range(0, days, step)
-        for group in groups
-        for kind in _SERIES
-    ]
 
 
 def forecast(queries: Sequence[Query]) -> str:
