@@ -207,14 +207,16 @@ def fetch(
         str | None, typer.Option(metavar="URL", help="Another endpoint for the source.")
     ] = None,
 ) -> None:
-    """Download a period from OONI or Tor Metrics, and write a study for it.
+    """Download days from OONI or Tor Metrics, or bring a folder up to date.
 
-    --until is exclusive. By default it is today, in UTC, and --since is 60 days before it.
+    --until is exclusive, and by default today, in UTC. --since is by default the folder's first
+    day, or 182 days before --until in a new folder.
     """
     from heldout.sources.fetch import fetch
 
     study = fetch(since and since.date(), until and until.date(), out, country or [], api, source)
-    print(f"Next: heldout {'report' if source == 'ooni' else 'alerts'} {shlex.quote(str(study))}")
+    if sys.stderr.isatty():
+        print(f"Next: heldout alerts {shlex.quote(str(study.parent))}", file=sys.stderr)
 
 
 @app.command()
