@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from heldout.interface import compare, load
+    from heldout.interface import compare, compare_detector, load
 
-__all__ = ["compare", "load"]
+__all__ = ["compare", "compare_detector", "load"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,21 +1,24 @@
 """Alarms against recorded events: what each detector finds, and what it raises to find them."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from heldout.errors import Unsupported
+from heldout.errors import HeldOutError, Unsupported
 from heldout.evaluation.bootstrap import Bootstrap, Estimate
 from heldout.evaluation.gates import Condition, Gate
+from heldout.evaluation.loaded import LoadedStudy
 from heldout.events.alarms import QUIET_DAYS, YEAR, Alarms
 from heldout.events.signals import Flags, Signal, signals
+from heldout.events.simulator import simulate_events
 from heldout.panel.grid import Floats, ratio
 from heldout.sources.inputs import Inputs
 
 # The days around an event's start on which an alarm finds it.
 WINDOW = np.arange(-1, 3)
+KINDS = {"full": "full shutdown", "service": "service block", "throttling": "slowdown"}
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,14 @@ class Trial:
         for period in inputs.incident_periods.itertuples():
             self.covered |= (dates >= period.start) & (dates <= period.end)
         chosen = dates.year.isin(dates.year if years is None else list(years))
-        self.counted = signal.monitored & self.covered & chosen
+        self._period = self.covered & chosen
+        self.counted = signal.monitored & self._period
         self.country_years = float(self.counted.sum() / YEAR)
         self.dates = dates[self.counted.any(axis=0)]
         self.bootstrap = Bootstrap(signal.grid.countries[self.counted.any(axis=1)], seed, draws)
-        events = _events(inputs.incidents, signal)
-        self.events = events[self.counted[events["row"], events["day"]]].reset_index(drop=True)
+        self.listed = _listed(inputs.incidents, signal, self._period)
+        events = self.listed.query("in_period and monitored and not merged")
+        self.events = events[["country", "start", "extent", "row", "day"]].reset_index(drop=True)
         days = self.events["day"].to_numpy()[:, None] + WINDOW
         self.windows = self.events["row"].to_numpy()[:, None], days.clip(0, len(dates) - 1)
         self.near_event = np.zeros(self.counted.shape, bool)
@@ -70,12 +75,20 @@ class Trial:
     def during(self, years: Iterable[int]) -> "Trial":
         return Trial(self.signal, self.inputs, self.bootstrap.seed, self._draws, years)
 
+    def against(self, incidents: pd.DataFrame) -> "Trial":
+        """The same signal and days, with another list of events."""
+        inputs = replace(self.inputs, incidents=incidents)
+        return Trial(self.signal, inputs, self.bootstrap.seed, self._draws, self.dates.year)
+
+    def _alarms(self, scores: Floats) -> Alarms:
+        return Alarms(scores, self.counted, self.signal)
+
     def threshold(self, scores: Floats, budget: float) -> float:
         """It sees every country's scores over the whole period, and no event."""
-        return float(Alarms(scores, self.counted).threshold(budget * self.country_years))
+        return float(self._alarms(scores).threshold(budget * self.country_years))
 
     def at_setting(self, scores: Floats, threshold: float) -> Tally:
-        return self._tally(Alarms(scores, self.counted).at(threshold))
+        return self._tally(self._alarms(scores).at(threshold))
 
     def at_budget(self, scores: Floats | Sequence[Fold], budget: float) -> Tally:
         return self.at_budgets(scores, [budget])[budget]
@@ -87,7 +100,7 @@ class Trial:
         everyone = np.ones(len(self.counted), bool)
         raised = np.zeros((len(budgets), *self.counted.shape), bool)
         for fold in [Fold(everyone, scores)] if isinstance(scores, np.ndarray) else scores:
-            alarms = Alarms(fold.scores, self.counted)
+            alarms = self._alarms(fold.scores)
             thresholds = alarms.threshold(np.array(budgets) * self.country_years)
             for flags, threshold in zip(raised, thresholds, strict=True):
                 flags[fold.held_out] = alarms.at(threshold)[fold.held_out]
@@ -117,18 +130,41 @@ class Trial:
         return Tally(events, tally.raised, tally.alarms, self.count(events), matched)
 
     def count(self, events: pd.DataFrame) -> Estimate:
-        """How many of a tally's events, or of a part of them, were found."""
-        return self.bootstrap.total(events.groupby("country")["found"].sum())
+        """How many of a tally's events, or of a part of them, were found.
 
-    def traces(self, scores: Sequence[Floats], least: float) -> tuple[pd.Series, float]:
-        """Which events have such a score in their window, and the share of all windows that do."""
-        high = np.fmax.reduce(scores) >= least
-        anywhere = np.any([np.roll(high, -shift, axis=1) for shift in WINDOW], axis=0)
-        return pd.Series(high[self.windows].any(axis=1)), float(anywhere[self.counted].mean())
+        A resample holds more events or fewer, so its share found is scaled to their true number.
+        """
+        countries = events.groupby("country")["found"]
+        found, listed = map(self.bootstrap.total, (countries.sum(), countries.size()))
+        return found * len(events) / listed if len(events) else found
+
+    def ledger(self, scores: Floats, threshold: float, everything: bool = False) -> pd.DataFrame:
+        """What became of each listed national event of the period, or of `everything` listed."""
+        raised, told = self._alarms(scores).at(threshold), []
+        listed = self.listed[self.listed["in_period"] | everything]
+        for event in listed.itertuples():
+            if not event.monitored:
+                told.append(
+                    ("not monitored", self.signal.why_unmonitored(event.country, event.start))
+                )
+            elif not event.in_period:
+                told.append(("not monitored", "outside the days that are scored"))
+            elif event.merged:
+                told.append(
+                    ("merged", "counted with the event before, as it starts within a week of it")
+                )
+            else:
+                days = (event.day + WINDOW).clip(0, self.signal.grid.days - 1)
+                near = scores[event.row, days], raised[event.row, days]
+                told.append(_outcome(*near, days - event.day, threshold))
+        kinds = listed["extent"].map(KINDS).fillna("not stated")
+        ledger = listed[["country"]].assign(date=listed["start"], kind=kinds)
+        ledger = ledger.join(pd.DataFrame(told, listed.index, ["outcome", "reason"]))
+        return ledger.join(listed[["row", "day"]]).reset_index(drop=True)
 
     def within(self, scores: Floats, allowed: Estimate) -> tuple[Estimate, Estimate]:
         """Events found and alarms raised, with the threshold set again in each resample."""
-        alarms = Alarms(scores, self.counted)
+        alarms = self._alarms(scores)
         ladder = np.append(np.inf, alarms.threshold(allowed.value * 2 ** (np.arange(-32, 33) / 16)))
         tallies = [self._tally(alarms.at(threshold)) for threshold in ladder]
         raised = np.array([tally.alarms.samples for tally in tallies])
@@ -141,9 +177,7 @@ class Trial:
     def gate(self, scores: Floats, rival: Tally, alarm_share: float) -> Gate:
         """As many events as the rival, with a share of its alarms."""
         found, alarms = self.within(scores, rival.alarms * alarm_share)
-        # Matching a rival that does no better than chance would show nothing.
-        known = 1 if (rival.found - self.chance(rival).found).sign > 0 else np.nan
-        lead, share = (found - rival.found) * known, alarms / rival.alarms
+        lead, share = found - rival.found, alarms / rival.alarms
         return Gate(
             [
                 Condition("Events found beyond those of Tor's rule", lead, 0, unit="count"),
@@ -168,14 +202,17 @@ class Trial:
         return Tally(events, raised, alarms, self.count(events), matched)
 
 
-def trials(inputs: Inputs, seed: int, draws: int) -> dict[str, Trial]:
-    """One for each signal that watches some recorded event."""
+def trials(inputs: Inputs, seed: int, draws: int, only: str | None = None) -> dict[str, Trial]:
+    """One for each signal that watches some recorded event, or for the `only` one wanted."""
     if inputs.incidents is None:
         raise Unsupported("This study has no list of events to find: see data.incidents.")
     watched = signals(inputs)
     if not watched:
         raise Unsupported("The table has no column that counts tests, such as measurement_count.")
-    every = {name: Trial(signal, inputs, seed, draws) for name, signal in watched.items()}
+    if only is not None and only not in watched:
+        raise HeldOutError(f"This study has no signal {only!r}. It has: {', '.join(watched)}.")
+    wanted = list(watched) if only is None else [only]
+    every = {name: Trial(watched[name], inputs, seed, draws) for name in wanted}
     if not any(len(trial.events) for trial in every.values()):
         raise Unsupported(
             "No national event in the list starts on a monitored day, which is one with a median "
@@ -184,26 +221,39 @@ def trials(inputs: Inputs, seed: int, draws: int) -> dict[str, Trial]:
     return {name: trial for name, trial in every.items() if len(trial.events)}
 
 
-def unseen(every: Mapping[str, Trial], design_year: int) -> dict[str, Trial]:
-    """The trials without the year of Tor's counts on which the detector was designed."""
-    rest = {
-        name: trial.during(set(trial.dates.year) - {design_year}) if name == "tor" else trial
-        for name, trial in every.items()
-    }
-    if not any(len(trial.events) for trial in rest.values()):
-        raise Unsupported(f"Every event is from {design_year}, on which the detector was designed.")
-    return {name: trial for name, trial in rest.items() if len(trial.events)}
+def study_trials(data: LoadedStudy, only: str | None = None) -> dict[str, Trial]:
+    """The simulated study has no events, so some are planted in signals of their own."""
+    study = data.settings
+    inputs = simulate_events(study.seed) if study.simulator else data.inputs
+    return trials(inputs, study.seed, study.bootstrap_draws, only)
 
 
-def _events(incidents: pd.DataFrame, signal: Signal) -> pd.DataFrame:
-    """National events that start on a monitored day, less those within a week of the one before."""
+def _listed(incidents: pd.DataFrame, signal: Signal, period: Flags) -> pd.DataFrame:
+    """Every national event, with its `row` and `day` in the signal, and what may rule it out."""
     grid = signal.grid
     events = incidents.loc[incidents["national"].astype(bool), ["country", "start", "extent"]]
-    events = events.assign(
-        row=grid.countries.get_indexer(events["country"]),
-        day=(events["start"] - grid.first_day).dt.days,
+    events = events.sort_values(["country", "start", "extent"], ignore_index=True)
+    row = grid.countries.get_indexer(events["country"])
+    day = (events["start"] - grid.first_day).dt.days
+    nearest = day.clip(0, grid.days - 1)
+    monitored = (row >= 0) & (day == nearest) & signal.monitored[row, nearest]
+    merged = day[monitored].groupby(events["country"]).diff() <= QUIET_DAYS
+    return events.assign(
+        row=row,
+        day=day,
+        in_period=(day == nearest) & period[nearest],
+        monitored=monitored,
+        merged=merged.reindex(events.index, fill_value=False),
     )
-    events = events[(events["row"] >= 0) & events["day"].between(0, grid.days - 1)]
-    events = events[signal.monitored[events["row"], events["day"]]]
-    events = events.sort_values(["country", "start", "extent"])
-    return events[~(events.groupby("country")["day"].diff() <= QUIET_DAYS)]
+
+
+def _outcome(scores: Floats, raised: Flags, offsets: Floats, threshold: float) -> tuple[str, str]:
+    """From the days of one event's window."""
+    if raised.any():
+        when = {-1: "the day before", 0: "that day", 1: "the next day", 2: "two days later"}
+        return "found", f"an alarm came {when[offsets[raised][0]]}"
+    if (highest := np.nan_to_num(scores).max()) >= threshold:
+        return "missed", "the score passed the threshold, but as part of an earlier change"
+    if np.isinf(threshold):
+        return "missed", "the budget allows no alarm"
+    return "missed", f"the score reached {max(highest, 0):.3g}, and an alarm needs {threshold:.3g}"

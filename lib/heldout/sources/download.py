@@ -10,6 +10,7 @@ from heldout.errors import HeldOutError
 from heldout.files import sha256
 from heldout.paths import ROOT, data_folder
 from heldout.sources.incidents import read_incidents
+from heldout.study import Study
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,26 @@ def pinned_files(name: str) -> list[PinnedFile]:
 def is_downloaded(name: str) -> bool:
     """True once any file is there: half a download is a fault to report, not absent data."""
     return any(file.path.exists() for file in pinned_files(name))
+
+
+def has_our_events(study: Study) -> bool:
+    """Whether its events, and any counts of Tor's, are the pinned files and not a user's own."""
+    if study.data is None or not (study.data.checksums and study.data.incidents):
+        return False
+    pinned = [file.path for file in pinned_files(study.data.checksums)]
+    named = map(study.locate, [*study.data.incidents, *study.data.tor])
+    return all(place in pinned for place in named)
+
+
+def optional_files(study: Study, folder: str) -> list[Path]:
+    """A folder of pinned files that only a study with our events uses, and can do without."""
+    if study.data is None or study.data.checksums is None or not has_our_events(study):
+        return []
+    files = [f for f in pinned_files(study.data.checksums) if f.path.parent == study.locate(folder)]
+    if not any(file.path.exists() for file in files):
+        return []
+    verify(files)
+    return [file.path for file in files]
 
 
 def verify(files: list[PinnedFile]) -> None:
