@@ -76,6 +76,9 @@ class _OurKernel(AsyncKernelManager):
         # Not a kernel named python3 from elsewhere: heldout is installed for this interpreter.
         super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
 
+    async def _async_interrupt_kernel(self) -> None:
+        """Jupyter interrupts even an idle kernel before stopping it, which prints a traceback."""
+
 
 def execute(
     notebook: NotebookNode, name: str, parameters: dict[str, Any], beside: Sequence[str] = ()

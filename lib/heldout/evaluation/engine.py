@@ -95,7 +95,7 @@ def _locally(
 
 
 def stop_workers() -> None:
-    """Jupyter interrupts a kernel's processes as it stops, and idle workers would print that."""
+    """A kernel that is stopping would otherwise wait seconds for its idle workers."""
     for worker in multiprocessing.active_children():
         worker.terminate()
 

@@ -55,7 +55,8 @@ def check_features(panel: Panel, make: MakeFeatures) -> None:
     # A function that sorts and renumbers puts the same values on other rows when the countries
     # come in another order, and misplaces them again when the table is cut short.
     try:
-        old, new = values_for(given.sort_values(_KEY, ascending=[False, True]).index)
+        is_first = (given["country"] == given["country"].iloc[0]).to_numpy()
+        old, new = values_for(given.index[np.argsort(is_first, kind="stable")])
         is_moved = _same(np.sort(old, axis=0), np.sort(new, axis=0)) and not _same(old, new)
         is_moved = is_moved and not _same(*values_for(given.index[: len(given) * 5 // 7]))
     except (HeldOutError, KeyError, ValueError):

@@ -86,6 +86,8 @@ class Chapter(Page):
         opening = "**No verdict.**" if gate.promoted is None else f"**Our verdict: {ours}.**"
         if theirs is not None:
             opening += f" Voidly's: {text.published(text.verdict(theirs))}."
+        if gate.disputed:
+            opening += f" Two forms of it disagree, and ours is {text.verdict(gate.promoted)}."
         self._opening = f"{opening} {text.escape(text.firmness(gate))}\n\n"
 
     def verdict(self, gate: Gate, explanation: str, **finding: Any) -> None:
