@@ -137,7 +137,8 @@ class Build:
     def _finish(self, site: Path, results: Mapping[str, Result], marks: Marks) -> None:
         paths = ["index.html", "references.html", *(f"notebooks/{name}.html" for name in results)]
         files = {path: (site / path).read_text("utf-8") for path in paths}
-        files |= country_pages(results, files["notebooks/countries.html"])
+        sources = credited(results, self._study)
+        files |= country_pages(results, files["notebooks/countries.html"], sources)
         pages = {path: page for path, page in files.items() if path.endswith(".html")}
         files |= {path: marks.put_on(path, page) for path, page in pages.items()}
         files["search.json"] = json.dumps(search_index(pages, self._study.kind == "simulated"))

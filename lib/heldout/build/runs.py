@@ -30,6 +30,7 @@ from heldout.report.parameters import assignments, parameters_cell
 from heldout.report.record import differences, provenance
 from heldout.report.rerun import changes_to, rerun_section
 from heldout.report.results import Result, as_json, read_versioned, write_result
+from heldout.sources.download import pinned_files
 from heldout.study import Study
 
 # In place of a signature, for a chapter that shows the repository's own outputs.
@@ -93,8 +94,12 @@ class Runs:
         """Equal for two builds of a chapter when they would give the same page."""
         files = [path for path in PACKAGE.rglob("*.*") if "__pycache__" not in path.parts]
         files = [path for path in files if not path.is_relative_to(PACKAGE / "book")]
-        library = [sha256(path) for path in [*sorted(files), ROOT / "data" / "published.toml"]]
-        common = fingerprint(self._provenance, self._source, library)
+        files += [path for path in (ROOT / "data").glob("*.*") if path.suffix in (".csv", ".toml")]
+        # A chapter may say more once another of the study's downloads is there.
+        pins = self._study.data and self._study.data.checksums
+        present = [file.path.exists() for file in pinned_files(pins)] if pins else []
+        library = list(map(sha256, sorted(files)))
+        common = fingerprint(self._provenance, self._source, library, present)
         return {
             name: fingerprint(
                 common,
