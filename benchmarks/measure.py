@@ -7,13 +7,15 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 from unittest.mock import patch
 
+import numpy as np
 import pandas as pd
 from sklearn.metrics import f1_score, roc_auc_score
 
+from heldout.evaluation.splits import Split
 from heldout.sources.download import is_downloaded
 
 Value = TypeVar("Value")
@@ -30,11 +32,13 @@ class Row:
     work: str
     rival: str
     ours: float
-    theirs: float
+    theirs: float | None  # None for work that no other tool does
     target: float | None = None
     check: str = ""  # what shows that both sides did the same work
 
     def __str__(self) -> str:
+        if self.theirs is None:
+            return f"| {self.work} | | {self.ours:,.1f} | | | | | {self.check} |"
         lead, wanted, met = self.theirs / self.ours, "", ""
         if self.target:
             wanted = "No slower" if self.target == 1 else _ratio(self.target, ".3g")
@@ -64,6 +68,17 @@ def timed(work: Callable[..., Value], *arguments: Any, **options: Any) -> tuple[
 def cold_cache() -> Iterator[None]:
     with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, HELDOUT_CACHE=folder):
         yield
+
+
+def cold(work: Callable[..., Value], *arguments: Any) -> tuple[float, Value]:
+    with cold_cache():
+        return timed(work, *arguments)
+
+
+def some_folds(split: Split, count: int) -> Split:
+    """Evenly spaced folds. Each trains on nearly all rows, so each takes about as long."""
+    places = np.linspace(0, len(split.folds) - 1, count).astype(int)
+    return replace(split, folds=tuple(split.folds[place] for place in places))
 
 
 def python(*words: Any) -> tuple[float, subprocess.CompletedProcess[str]]:

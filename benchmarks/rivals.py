@@ -1,17 +1,18 @@
 """The same evaluations, written the ordinary way."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
-from heldout.methods.network import Network
 from lightgbm import LGBMClassifier
 from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
-from torch import nn
+from torch import Tensor, nn
 
+from benchmarks.measure import timed
+from heldout.evaluation.networks import Recipe
 from heldout.methods.boosting import balanced_weights
+from heldout.methods.networks import Stage
 
 Array = NDArray[Any]
 
@@ -30,56 +31,27 @@ def ready_made(name: str, y: Array) -> Any:
     return HistGradientBoostingClassifier(max_iter=100, early_stopping=False, **shared)
 
 
+def _descend(network: nn.Module, stage: Stage, *tensors: Tensor) -> None:
+    optimiser = torch.optim.Adam([p for p in network.parameters() if p.requires_grad], stage.rate)
+    for _ in range(stage.epochs):
+        for batch in torch.randperm(len(tensors[0])).split(stage.batch):
+            if len(batch) > 1:  # batch normalisation needs two
+                optimiser.zero_grad()
+                stage.loss(network, *(tensor[batch] for tensor in tensors)).backward()
+                optimiser.step()
+
+
 def plain_network(
-    x: Array, y: Array, unlabelled: Array, train: Array, test: Array, recipe: Network
-) -> Array:
-    """One fold in plain torch.nn: pretrain, freeze, fine-tune, score."""
+    recipe: Recipe, x: Array, y: Array, studied: Array, train: Array, test: Array, seed: int
+) -> tuple[Array, tuple[float, float]]:
+    """One fold in torch's usual single precision: its scores, and the seconds of each stage."""
     torch.set_num_threads(1)  # more threads only slow a network this small
-    torch.manual_seed(recipe.seed + int(test.argmax()))
-    spread = np.nanstd(x[unlabelled], axis=0)
-    data = torch.tensor(
-        np.nan_to_num((x - np.nanmean(x[unlabelled], axis=0)) / np.where(spread > 0, spread, 1))
-    )
-    first, code = recipe.widths
-    blocks = [
-        nn.Sequential(nn.Linear(inputs, outputs), nn.BatchNorm1d(outputs), nn.ReLU())
-        for inputs, outputs in ((x.shape[1], first), (first, code), (code, first))
-    ]
-    autoencoder = nn.Sequential(*blocks, nn.Linear(first, x.shape[1]))
-    classifier = nn.Sequential(*blocks[:2], nn.Linear(code, 1))
-
-    def descend(
-        model: nn.Module, rate: float, rows: int, epochs: int, size: int, loss: Callable[[Any], Any]
-    ) -> None:
-        optimiser = torch.optim.Adam([p for p in model.parameters() if p.requires_grad], rate)
-        for _ in range(epochs):
-            for batch in torch.randperm(rows).split(size):
-                if len(batch) > 1:
-                    optimiser.zero_grad()
-                    loss(batch).backward()
-                    optimiser.step()
-
-    def masked_error(batch: Any) -> Any:
-        truth = pool[batch]
-        mask = torch.rand(truth.shape) < recipe.mask_share
-        return ((autoencoder(truth * ~mask) - truth) ** 2 * mask).sum() / mask.sum().clamp(min=1)
-
-    def cross_entropy(batch: Any) -> Any:
-        logits = classifier(known[batch])[:, 0]
-        return nn.functional.binary_cross_entropy_with_logits(logits, labels[batch], weights[batch])
-
-    pool, known = data[unlabelled], data[train]
-    labels, weights = (
-        torch.tensor(part, dtype=torch.float32) for part in (y[train], balanced_weights(y[train]))
-    )
-    descend(
-        autoencoder,
-        recipe.pretrain_rate,
-        len(pool),
-        recipe.pretrain_epochs,
-        recipe.pretrain_batch,
-        masked_error,
-    )
-    blocks[0].requires_grad_(False).eval()
-    descend(classifier, recipe.rate, len(known), recipe.epochs, recipe.batch, cross_entropy)
-    return np.asarray(classifier.eval()(data[test])[:, 0].sigmoid().detach())
+    torch.manual_seed(seed)
+    centre, spread = np.nanmean(x[studied], axis=0), np.nanstd(x[studied], axis=0)
+    data = torch.tensor(np.nan_to_num((x - centre) / np.where(spread > 0, spread, 1)))
+    network = recipe.build(x.shape[1])
+    pretraining, _ = timed(_descend, network, recipe.pretraining, data[studied])
+    network = recipe.classifier(network)
+    targets = (torch.tensor(part).float() for part in (y[train], balanced_weights(y[train])))
+    tuning, _ = timed(_descend, network, recipe.tuning, data[train], *targets)
+    return network.eval()(data[test])[:, 0].sigmoid().detach().numpy(), (pretraining, tuning)

@@ -1,14 +1,26 @@
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
-from heldout.panel.build import build_panel
+from heldout.evaluation.loaded import LoadedStudy
 from heldout.paths import data_folder
 from heldout.sources.download import is_downloaded
-from heldout.sources.inputs import read_inputs
-from heldout.study import Simulator, Study
-from support import ROOT, heldout, serving_folder
+from heldout.study import Boosting, Simulator, Study
+from support import ROOT, serving_folder
+
+# The real book runs at full length. The simulated one shows that the same path takes other data.
+_SHORTER = "seeds=2 pretrain_epochs=4 loco_epochs=4 stratified_epochs=4 choice_groups=5"
+_SHORTER += " booster.trees=30 variant_seeds=1 sweep_seeds=1 budget_seeds=1 threshold_seeds=1"
+SHORTENED = [f"--parameter={change}" for change in _SHORTER.split()]
+
+
+def pytest_collection_modifyitems(items):
+    """Files that wait for the books run last."""
+    waiting = {test.path for test in items if "books" in test.fixturenames}
+    items.sort(key=lambda test: test.path in waiting)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -28,6 +40,12 @@ def own_cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+@pytest.fixture
+def one_worker(monkeypatch):
+    """For small jobs, which take less time than workers need to start."""
+    monkeypatch.setenv("HELDOUT_JOBS", "1")
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not is_downloaded("ooni-2022"):
@@ -42,21 +60,54 @@ def study():
 
 
 @pytest.fixture(scope="session")
-def inputs(study):
-    return read_inputs(study)
+def world(study):
+    return LoadedStudy.read(study)
 
 
 @pytest.fixture(scope="session")
-def panel(study, inputs):
-    return build_panel(inputs, study.rule)
+def quick_world(world):
+    """The same data, with a baseline of few trees."""
+    return LoadedStudy(
+        world.settings.model_copy(update={"booster": Boosting(trees=10)}), world.inputs
+    )
 
 
 @pytest.fixture(scope="session")
-def books(tmp_path_factory):
+def inputs(world):
+    return world.inputs
+
+
+@pytest.fixture(scope="session")
+def panel(world):
+    return world.panel
+
+
+@pytest.fixture(scope="session", autouse=True)
+def building(request, cold_cache, tmp_path_factory):
+    """Starts both books at once, so that the cores that other tests leave idle work on them."""
+    out, builds = tmp_path_factory.mktemp("site") / "sub-path", {}
+    if any("books" in test.fixturenames for test in request.session.items):
+        for study, options in {
+            "ooni-2022": ["--out", out, "--companion", "simulated"],
+            "simulated": ["--out", out / "simulated", "--companion", "..", *SHORTENED],
+        }.items():
+            log = tmp_path_factory.mktemp(study) / "log"
+            with log.open("w") as file:
+                command = [sys.executable, "-m", "heldout", "report", study, *options]
+                builds[log] = subprocess.Popen(command, stdout=file, stderr=file)
+    yield out, builds
+    for build in builds.values():
+        build.terminate()
+        build.wait()
+
+
+@pytest.fixture(scope="session")
+def books(building):
     """Both books as `make report` lays them out, one folder below the server's root."""
-    out = tmp_path_factory.mktemp("site") / "sub-path"
-    heldout("report", "simulated", "--out", out / "simulated", "--companion", "..")
-    heldout("report", "ooni-2022", "--out", out, "--companion", "simulated")
+    out, builds = building
+    for log, build in builds.items():
+        assert build.wait() == 0, log.read_text()
+        assert "Traceback" not in log.read_text()
     return {"ooni-2022": out, "simulated": out / "simulated"}
 
 

@@ -1,5 +1,10 @@
 """What several test files need: the command, a loopback server, and small written files."""
 
+import base64
+import csv
+import json
+import os
+import re
 import subprocess
 import sys
 import threading
@@ -16,6 +21,13 @@ HEADER = (
     "anomaly_count,category_code,confirmed_count,failure_count,measurement_count,"
     "measurement_start_day,ok_count"
 )
+# The `study` fixture as a file, with fewer seeds and trees.
+SMALL_STUDY = """
+seeds = 2
+bootstrap_draws = 100
+booster.trees = 10
+simulator = { countries = 24, days = 60, rows = 1200, labelled = 900, positives = 250 }
+"""
 
 
 def heldout(*words, fails=False, **options):
@@ -24,6 +36,23 @@ def heldout(*words, fails=False, **options):
     assert bool(done.returncode) == fails, done.stdout + done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def nbval(path, **variables):
+    """Strict nbval. It passes a notebook that was never run, so that is checked first."""
+    cells = [c for c in json.loads(path.read_text("utf-8"))["cells"] if c["cell_type"] == "code"]
+    assert all(cell["execution_count"] for cell in cells), "the notebook has not been run"
+    assert any(cell["outputs"] for cell in cells), "the notebook has no outputs"
+    options = ["--nbval", "--nbval-current-env", "-qx", "-p", "no:cacheprovider"]
+    command = [sys.executable, "-m", "pytest", *options, path]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
+    assert done.returncode == 0, f"nbval failed:\n{done.stdout[-3000:]}"
+
+
+def downloaded(markdown):
+    """The rows of the CSV that a table offers."""
+    content = base64.b64decode(re.search('base64,(.*?)"', markdown)[1]).decode("utf-8-sig")
+    return list(csv.DictReader(content.splitlines()))
 
 
 @contextmanager
@@ -68,10 +97,11 @@ def contents(folder):
 
 
 def write_notebook(path, *cells):
-    """A cell that starts with "# " is Markdown, and one that starts with "study" is tagged."""
+    """A cell that starts with "# " or "---" is Markdown. One with "study" first is tagged."""
     import nbformat.v4 as v4
 
-    made = [(v4.new_markdown_cell if c.startswith("# ") else v4.new_code_cell)(c) for c in cells]
+    is_prose = re.compile("# |---").match
+    made = [(v4.new_markdown_cell if is_prose(c) else v4.new_code_cell)(c) for c in cells]
     for cell in made:
         if cell.source.startswith("study") and "load(" not in cell.source:
             cell.metadata.tags = ["parameters"]

@@ -12,14 +12,13 @@ import sys
 from datetime import date
 
 import pytest
-from heldout.build.rendering import Renderer
+from bs4 import BeautifulSoup
 
 from heldout.build.book import Build
 from heldout.build.chapters import chapters, parse_changes
 from heldout.build.install import install
 from heldout.build.quarto import find_quarto
 from heldout.errors import HeldOutError
-from heldout.paths import cache_folder
 from heldout.report.rerun import rerun_command
 from heldout.report.results import read_results
 from support import HEADER, contents, heldout, line, serving_folder, write, write_notebook
@@ -27,7 +26,7 @@ from support import HEADER, contents, heldout, line, serving_folder, write, writ
 MARKUP = "<script>alert(1)</script> **b** [a](x) {{< env HOME >}} @fig-x $y$ | `z`"
 FORMULA = "=1+1 <img src=x onerror=alert(2)>"
 QUICK = ("booster.trees=10", "bootstrap_draws=100", "seeds=1", "data.kind=simulated")
-QUICK += (f"title={MARKUP}",)
+QUICK += (f"title={MARKUP}", "plain-one.top=2")
 BUILT = ["panel", "baseline", "pooling", "plain-one", "told", "claims", "countries"]
 ONLY = [f"--only={name}" for name in BUILT]
 OPTIONS = ["--out", "my book", "--companion", "../real", *(f"--parameter={p}" for p in QUICK)]
@@ -44,6 +43,7 @@ PLAIN = [
     "a_name_in_code = heldout.load(study, changes).panel.rows\n"
     'print(beside.WORD, top)\nos.chdir("mine")\na_name_in_code.head(top)',
     "import plotly.express\nplotly.express.line(x=[1, 2], y=[3, 4], title='A line')",
+    "---\nAfter a rule\n---\nAsk @maria.",
 ]
 TOLD = [
     "# Told in prose {#sec-told}\n\nAfter @sec-pooling.",
@@ -112,10 +112,17 @@ def test_credits_follow_the_data(home):
 
 def test_a_plain_notebook_gets_a_page_that_needs_no_other_host(home):
     plain = page(home, "notebooks/plain-one.html")
-    assert "Top 3" in plain
+    assert "Top 2" in plain
     assert "<table" in plain
     assert 'class="chart"' in plain
     assert not re.search('src="https?:|jquery', plain)
+
+
+def test_a_rule_and_a_mention_show_as_in_jupyterlab(home):
+    main = BeautifulSoup(page(home, "notebooks/plain-one.html"), "html.parser").main
+    assert main.hr.find_next("h2").text.strip() == "After a rule"
+    assert "Ask @maria." in main.text
+    assert "pooling.html" in page(home, "notebooks/told.html").split("After ")[1][:200]
 
 
 def test_prose_cells_hide_their_source_and_headings_are_listed(home):
@@ -182,28 +189,16 @@ def test_the_printed_command_redoes_only_what_changed_and_equals_a_full_build(ho
     (printed,) = re.findall('command rerun"><code>([^<]+)', page(home, "notebooks/pooling.html"))
     program, *words = shlex.split(html.unescape(printed))
     assert shutil.which(program)
-    log = heldout(*words, "-p", "k_grid=7", "-p", "plain-one.top=2", cwd=copy).stderr
+    write(copy / "mine/beside.py", "WORD = 'Edited'")
+    log = heldout(*words, "-p", "k_grid=7", cwd=copy).stderr
     assert re.findall(r"Running (\S+)", log) == ["pooling", "plain-one", "claims", "countries"]
-    assert "every page" not in log
     assert read_results(copy / "my book/results")["pooling"]["params"]["k_grid"] == [7]
-    assert "Top 2" in page(copy, "notebooks/plain-one.html")
+    assert "Edited 2" in page(copy, "notebooks/plain-one.html")
 
     rebuilt = contents(copy / "my book")
-    shutil.rmtree(cache_folder() / "renders")
-    heldout(*words, *ONLY, "-p", "k_grid=7", "-p", "plain-one.top=2", cwd=copy)
+    heldout(*words, *ONLY, "-p", "k_grid=7", cwd=copy)
     full = contents(copy / "my book")
     assert [name for name in full | rebuilt if full.get(name) != rebuilt.get(name)] == []
-
-
-def test_a_new_title_reaches_the_pages_that_did_not_change(tmp_path):
-    settings = ["project: {type: book}", "book: {chapters: [index.qmd, notebooks/a.ipynb]}"]
-    for title in ("Old title", "New title"):
-        project = write(tmp_path / title / "_quarto.yml", *settings).parent
-        write(project / "index.qmd", "# Front")
-        write_notebook(project / "notebooks/a.ipynb", f"# {title}")
-        with Renderer(find_quarto(), project, tmp_path / "last.zip") as pages:
-            site = pages.finish()
-    assert "New title" in (site / "index.html").read_text()
 
 
 def test_a_failed_or_stopped_build_leaves_the_last_book_whole(home, tmp_path, monkeypatch):

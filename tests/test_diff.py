@@ -39,6 +39,7 @@ def test_it_names_what_differs_between_a_results_folder_and_a_book(tmp_path):
     stored(tmp_path / "b/results", later, POOLING | {"chapter": "mine"})
     assert heldout("diff", "a", "b", cwd=tmp_path).stdout.splitlines()[2:] == [
         "Only B has results for: mine",
+        "  mine: not promoted",
         "Data: the same",
         "Settings, A -> B",
         "  rule.threshold: 0.1 -> 0.10001",

@@ -9,10 +9,9 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from heldout.evaluation.ssl import run_networks
-from heldout.methods.network import Network
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from benchmarks.methods import method_of
 from heldout.errors import HeldOutError
 from heldout.evaluation import engine, splits
 from heldout.evaluation.classify import cross_predict
@@ -20,17 +19,21 @@ from heldout.fingerprint import fingerprint
 from heldout.methods.boosting import Booster
 
 
-def evaluate(panel):
-    split = splits.leave_one_country_out(panel)
-    (run,) = run_networks(panel, [(Network(pretrain_epochs=2, epochs=2), split)])
-    return pd.concat([cross_predict(panel, Booster(), split), run.predictions])
+def evaluate(world):
+    """The baseline, and the methods of two notebooks, whose code no worker can import."""
+    panel, ssl = world.panel, method_of("ssl", pretrain_epochs=2, loco_epochs=2)
+    baseline = cross_predict(panel, Booster(), splits.leave_one_country_out(panel))
+    pooled = method_of("pooling").held_out(world, panel, 0, groups=3)
+    trials = list(ssl.trials([panel] * 2, [0, 1], ssl.by_country))
+    networks = ssl.predictions({n: (ssl.recipe(freeze=n), trials) for n in (True, False)})
+    return pd.concat([baseline, pooled, *networks[True], *networks[False]])
 
 
-def test_results_do_not_depend_on_the_number_of_workers(panel, own_cache, monkeypatch):
+def test_results_do_not_depend_on_the_number_of_workers(world, own_cache, monkeypatch):
     found = []
-    for jobs in ("1", "3"):
+    for jobs in ("1", "2"):
         monkeypatch.setenv("HELDOUT_JOBS", jobs)
-        found.append(evaluate(panel))
+        found.append(evaluate(world))
         shutil.rmtree(own_cache)
     pd.testing.assert_frame_equal(*found, check_exact=True)
 
@@ -73,7 +76,8 @@ def test_keys_follow_data_parameters_and_code(panel):
 
 
 def key_in_a_new_process(script, *paths):
-    script += "\nfrom heldout.fingerprint import fingerprint\nprint(fingerprint(thing))"
+    script += "\nfrom heldout.fingerprint import fingerprint, own_code_by_value"
+    script += "\nwith own_code_by_value(): print(fingerprint(thing))"
     path = os.pathsep.join([*map(str, paths), *sys.path])
     return subprocess.check_output(
         [sys.executable, "-B", "-c", script], env=os.environ | {"PYTHONPATH": path}
@@ -86,8 +90,8 @@ def edit(*paths):
             file.write("# edited\n")
 
 
-def test_keys_follow_our_code_that_a_job_can_reach_and_no_other(checkout):
-    script, lib = "from heldout.evaluation.ssl import run_networks as thing", checkout / "lib"
+def test_keys_follow_our_code_but_not_the_layers_that_only_show_results(checkout):
+    script, lib = "from heldout.evaluation.classify import cross_predict as thing", checkout / "lib"
     first = key_in_a_new_process(script, lib)
     for layer in ("report", "build", "commands"):
         edit(*(lib / "heldout" / layer).glob("*.py"))
@@ -118,6 +122,66 @@ def test_a_notebooks_class_keeps_its_key_until_a_module_that_it_uses_changes(tmp
     assert key_in_a_new_process("\n\n" + NOTEBOOK, tmp_path) == first
     edit(tmp_path / "mine/helper.py")
     assert key_in_a_new_process(NOTEBOOK, tmp_path) != first
+
+
+def test_an_edit_to_a_notebooks_method_is_fitted_again_and_nothing_else_is(
+    panel, own_cache, one_worker
+):
+    def run(**edits):
+        ssl, before = method_of("ssl"), len(list(own_cache.rglob("*.npz")))
+        for name, source in edits.items():
+            setattr(ssl, name, eval(source, vars(ssl)))
+        return list(ssl.briefly(panel)["score"]), len(list(own_cache.rglob("*.npz"))) - before
+
+    first, _ = run()
+    assert run(stratified_margin="0.5") == (first, 0)
+    for edit in (
+        {"mask_share": "0.3"},
+        {"block": "lambda n_in, n_out: nn.Sequential(nn.Linear(n_in, n_out), nn.Tanh())"},
+        {"balanced_loss": "lambda network, x, y, weights: (network(x)[:, 0] - y).square().mean()"},
+    ):
+        assert run(**edit)[0] != first
+
+
+MODULE = """
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+def view(x):
+    return np.nan_to_num(x[:, :{columns}])
+
+class Model:
+    def fit(self, x, y):
+        self.inner = LogisticRegression().fit(view(x), y)
+        return self
+
+    def predict_proba(self, x):
+        return self.inner.predict_proba(view(x))
+"""
+SESSION = """
+import importlib, pathlib, sys, heldout, mine
+sizes = {"countries": 8, "days": 40, "rows": 300, "labelled": 250, "positives": 80}
+study = heldout.load("simulated", {f"simulator.{name}": n for name, n in sizes.items()})
+print(heldout.compare(study, mine.Model()).scores.brier.value)
+for source in sys.argv[1:]:
+    pathlib.Path(mine.__file__).write_text(source)
+    print(heldout.compare(study, mine.Model()).scores.brier.value)
+    importlib.reload(mine)
+    print(heldout.compare(study, mine.Model()).scores.brier.value)
+"""
+
+
+def test_an_edited_module_is_scored_anew_once_it_is_reloaded(tmp_path, own_cache):
+    def session(*edits):
+        command = [sys.executable, "-B", "-c", SESSION, *edits]
+        return subprocess.check_output(command, cwd=tmp_path, text=True).split()
+
+    (tmp_path / "mine.py").write_text(MODULE.format(columns=1))
+    old, edited_only, reloaded = session(MODULE.format(columns=2))
+    assert old == edited_only != reloaded
+    assert session() == [reloaded]
+    shutil.rmtree(own_cache)
+    assert session() == [reloaded]
 
 
 def test_keys_follow_what_a_function_closes_over_and_an_estimators_settings():
@@ -158,8 +222,8 @@ def cluster():
 
 
 @pytest.mark.parametrize("lose_a_worker", [False, True])
-def test_a_cluster_gives_the_local_results(panel, own_cache, monkeypatch, cluster, lose_a_worker):
-    local = evaluate(panel)
+def test_a_cluster_gives_the_local_results(world, own_cache, monkeypatch, cluster, lose_a_worker):
+    local = evaluate(world)
     total = len(list(own_cache.rglob("*.npz")))
     shutil.rmtree(own_cache)
     monkeypatch.setenv("HELDOUT_SCHEDULER", cluster.scheduler_address)
@@ -174,7 +238,7 @@ def test_a_cluster_gives_the_local_results(panel, own_cache, monkeypatch, cluste
 
     if lose_a_worker:
         threading.Thread(target=stop_a_worker, daemon=True).start()
-    pd.testing.assert_frame_equal(evaluate(panel), local, check_exact=True)
+    pd.testing.assert_frame_equal(evaluate(world), local, check_exact=True)
     assert [5 <= count < total for count in done_at_the_loss] == [True] * lose_a_worker
     assert sum(group.duration for group in cluster.scheduler.computations[0].groups) > 0
 

@@ -1,16 +1,12 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.methods import method_of
 from heldout.evaluation.bootstrap import Bootstrap, Estimate
-from heldout.evaluation.gates import (
-    Condition,
-    Gate,
-    challenger_gate,
-    gain_gate,
-    pooling_gate,
-    ssl_gate,
-)
+from heldout.evaluation.gates import Condition, Gate, at_every_size, gain_gate
 from heldout.evaluation.scores import Scores
 from heldout.report import text
 from heldout.report.results import as_json
@@ -18,6 +14,7 @@ from heldout.report.results import as_json
 BOOTSTRAP = Bootstrap("ABCDZ", 0)
 # Z is clean, and Y has no row.
 TAILS = {"named": ["A", "B", "C", "Z", "Y"], "positive-poor": ["D"]}
+pooling_gate, design_gate = method_of("pooling").pooling_gate, method_of("tail").design_gate
 
 
 def run(hits, clean_alarms=0):
@@ -64,40 +61,59 @@ def test_one_dissenting_seed_makes_a_verdict_close(by_seed, promoted):
     assert (stored["promoted"], stored["support"], stored["close"]) == (promoted, 1, True)
 
 
+def test_a_method_must_pass_at_every_size():
+    passed, failed = (Gate([Condition("Gain", Estimate(np.full(5, v)), 1)]) for v in (1.0, 0.0))
+    for small, full in product((passed, failed), repeat=2):
+        gate = at_every_size({"small": small, "full": full})
+        assert gate.promoted == (small is passed and full is passed)
+        assert [condition.name for condition in gate.conditions] == [
+            "Gain, at small",
+            "Gain, at full",
+        ]
+    for sizes in ({"full": passed}, {"small": passed, "full": passed}):
+        assert at_every_size(sizes, oracle=True).promoted is False
+
+
+def test_a_verdict_that_an_equally_fair_method_disputes_is_close():
+    firm = [Condition("Gain", Estimate(np.ones(5)), 1)]
+    assert [Gate(firm, disputed=disputed).close for disputed in (False, True)] == [False, True]
+
+
 def test_poolings_gate_by_hand():
-    baseline, bars = scores(5, 5, 5, 5), (0.039, 0.03, 0.625, 0.02)
-    gate = pooling_gate(scores(10, 10, 5, 5), baseline, TAILS, *bars)
+    baseline = scores(5, 5, 5, 5)
+    gate = pooling_gate(scores(10, 10, 5, 5), baseline, TAILS)
     assert values(gate.conditions) == pytest.approx([1 / 6, 2 / 3, 1 / 6])
     assert values([*gate.as_published, *gate.other_tail]) == pytest.approx([5 / 6, 2, 0])
     assert gate.promoted
-    assert pooling_gate(scores(10, 5, 5, 10), baseline, TAILS, *bars).promoted is False
+    assert pooling_gate(scores(10, 5, 5, 10), baseline, TAILS).promoted is False
 
 
 def test_the_tails_share_is_judged_seed_by_seed():
     by_seed = Scores([run((10, 5, 5, 5)), run((5, 10, 5, 5)), run((5, 5, 10, 5))], BOOTSTRAP)
-    gate = pooling_gate(by_seed, scores(5, 5, 5, 5), TAILS, 0.039, 0.03, 0.625, 0.02)
+    gate = pooling_gate(by_seed, scores(5, 5, 5, 5), TAILS)
     # Each of the three gains on average, but only one does in any run.
     assert gate.conditions[1].value.value == pytest.approx(1 / 3)
 
 
 def test_pretrainings_gate_needs_both_tests():
+    ssl_gate = method_of("ssl").ssl_gate
     rival = dict.fromkeys(("stratified", "loco"), scores(5, 5, 5, 5))
     better = {"stratified": scores(10, 10, 5, 5), "loco": scores(10, 10, 10, 5)}
-    gate = ssl_gate(better, rival, 0.087, 0.032)
+    gate = ssl_gate(better, rival)
     assert values(gate.conditions) == pytest.approx([6 / 7 - 2 / 3, 1 / 3])
     assert gate.promoted
     for test in better:
-        assert ssl_gate(better | {test: rival[test]}, rival, 0.087, 0.032).promoted is False
+        assert ssl_gate(better | {test: rival[test]}, rival).promoted is False
 
 
-def test_the_challengers_gate_by_hand():
-    baseline, bars = scores(10, 5, 5, 5), (0.1, 0.03, 0.625, 0.97)
-    gate = challenger_gate(scores(10, 10, 10, 5), baseline, baseline, TAILS, *bars)
+def test_a_designs_gate_by_hand():
+    baseline = scores(10, 5, 5, 5)
+    gate = design_gate(scores(10, 10, 10, 5), baseline, baseline, TAILS)
     # A is perfect already, so the tail's share is of B and C.
     assert values(gate.conditions) == pytest.approx([1 / 6, 14 / 15 - 10 / 13, 1, 0])
     assert gate.promoted
     perfect = scores(10, 10, 10, 10)
-    assert challenger_gate(perfect, baseline, perfect, TAILS, *bars).promoted is False
+    assert design_gate(perfect, baseline, perfect, TAILS).promoted is False
 
 
 @pytest.mark.parametrize(("alarms", "promoted"), [(2, True), (3, False)])
@@ -105,7 +121,6 @@ def test_no_gate_of_ours_is_passed_by_flagging_clean_countries(alarms, promoted)
     baseline, method = scores(5, 5, 5, 5, clean_alarms=2), scores(*[10] * 4, clean_alarms=alarms)
     gates = [
         gain_gate(method, baseline, 0.039),
-        challenger_gate(method, baseline, baseline, TAILS, 0.1, 0.03, 0.625, 0.97),
-        pooling_gate(method, baseline, TAILS, 0.039, 0.03, 0.625, 0.02, ours=True),
+        design_gate(method, baseline, baseline, TAILS),
     ]
-    assert [gate.promoted for gate in gates] == [promoted] * 3
+    assert [gate.promoted for gate in gates] == [promoted] * 2

@@ -1,70 +1,70 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from heldout.evaluation.budget import LabelBudget
-from heldout.evaluation.pooling import pooling_folds
-from heldout.methods.pooling import Pooling
 from sklearn.metrics import f1_score, roc_auc_score
 
+from benchmarks.methods import method_of
 from heldout.countries import countries
 from heldout.evaluation import splits
-from heldout.evaluation.classify import cross_predict, predict_yesterday
-from heldout.methods.boosting import Booster, thin_negatives
-from heldout.methods.thresholds import best_threshold, expected_f1_thresholds
+from heldout.evaluation.classify import cross_predict, gather, predict_yesterday
+from heldout.methods.boosting import Booster, binned, thin_negatives
+from heldout.methods.thresholds import best_threshold
 from heldout.panel.table import Panel
+
+pooling, tail = method_of("pooling"), method_of("tail", groups=3)
 
 
 def test_the_blend_by_hand():
-    score, prior, n = np.array([0.9, 0.1]), np.array([0.2, 0.2]), np.array([12, 12])
-    assert Pooling().blend(score, prior, n, 4) == pytest.approx([0.725, 0.125])
-    assert Pooling(lift_only=True).blend(score, prior, n, 4) == pytest.approx([0.9, 0.125])
-    assert Pooling().blend(score, prior, 0 * n, 0) == pytest.approx(score)
+    days = pd.DataFrame({"score": [0.9, 0.1], "prior": 0.2, "labelled": 12, "positives": 0})
+    assert list(pooling.pool(days, 4)) == pytest.approx([0.725, 0.125])
+    assert list(pooling.never_lower(days, 4, "labelled")) == pytest.approx([0.9, 0.125])
+    assert list(pooling.pool(days, 4, "positives")) == pytest.approx([0.2, 0.2])
+    assert list(pooling.pool(days, 0, "positives")) == pytest.approx([0.9, 0.1])
 
 
-def test_the_prior_is_the_fold_models_mean_in_the_rest_of_the_region(panel):
-    model, features = Booster(trees=10), panel.own_features
-    split = splits.leave_one_country_out(panel)
-    folds = pooling_folds(panel, model, split, 3, [0], features)
-    pd.testing.assert_series_equal(
-        folds.at(Pooling(), 0)[0]["score"], cross_predict(panel, model, split, features)["score"]
+@pytest.mark.parametrize("groups", [None, 3])
+def test_the_prior_is_the_fold_models_mean_in_the_rest_of_the_region(quick_world, panel, groups):
+    model, features = Booster.of(quick_world.settings), panel.own_features
+    split = splits.country_groups(panel, 3, 0) if groups else splits.leave_one_country_out(panel)
+    days = pooling.held_out(quick_world, panel, 0, groups, features)
+    assert list(pooling.pool(days, 0)) == list(
+        cross_predict(panel, model, split, features)["score"]
     )
-    region, x = (
-        panel.rows["country"].map(lambda code: countries()[code].subregion),
-        panel.design(features).x,
-    )
-    for code, rows in folds.baseline[0].groupby("country"):
-        train = panel.labelled & (panel.rows["country"] != code).to_numpy()
+    region = panel.rows["country"].map(lambda code: countries()[code].subregion)
+    x, has_peers = panel.design(features).x, set()
+    for code, rows in days.groupby("country"):
+        train = panel.labelled & (split.part != split.part[rows.index[0]])
         near = train & (region == countries()[code].subregion).to_numpy()
-        fitted = model.fit(x[train], panel.labels[train].astype(int))
-        assert rows["prior"].iloc[0] == pytest.approx(
-            fitted.predict_proba(x[near if near.any() else train])[:, 1].mean()
-        )
+        fitted = model.fit(x[train], panel.labels[train].astype(int), binned(x[panel.labelled]))
+        expected = fitted.predict_proba(x[near if near.any() else train])[:, 1].mean()
+        assert list(rows["prior"]) == pytest.approx([expected] * len(rows))
+        has_peers.add(near.any())
+    assert has_peers == {True, False}
 
 
-def test_k_is_the_one_with_the_best_mean_f1_in_the_other_groups(panel):
-    model, features, grid = Booster(trees=10), panel.own_features, [0, 4, 20, 60, 240]
-    folds = pooling_folds(panel, model, splits.leave_one_country_out(panel), 3, [5, 6], features)
-    for seed, chosen in zip([5, 6], folds.nested(Pooling(), grid), strict=True):
-        groups = splits.country_groups(panel, 3, seed)
-        for (group,) in groups.folds:
-            # The other two groups score each other, with this one's labels gone altogether.
-            blind = panel.relabelled(np.where(groups.part == group, np.nan, panel.labels))
-            others = pooling_folds(
-                blind, model, splits.Split.of(blind, groups.part), 3, [0], features
-            )
-            mean_f1 = [
-                np.mean(
-                    [
-                        f1_score(days["label"], days["flag"])
-                        for _, days in others.at(Pooling(), k)[0].groupby("country")
-                        if days["label"].any()
-                    ]
-                )
-                for k in grid
-            ]
-            assert set(chosen["k"][groups.part[chosen.index] == group]) == {
-                grid[np.argmax(mean_f1)]
-            }
+@pytest.mark.parametrize("seed", [5, 6])
+def test_k_is_the_one_with_the_best_mean_f1_in_the_other_groups(quick_world, panel, seed):
+    features, grid = panel.own_features, [0, 4, 20, 60, 240]
+    method = method_of("pooling", k_grid=grid, inner_groups=3)
+    _, chosen = method.pooled_days(quick_world, panel, seed, features=features)
+    groups = splits.country_groups(panel, 3, seed)
+    for (group,) in groups.folds:
+        # The other two groups score each other, with this one's labels gone altogether.
+        blind = panel.relabelled(np.where(groups.part == group, np.nan, panel.labels))
+        pairs = tuple((other, group) for (other,) in groups.folds if other != group)
+        split = replace(groups, folds=pairs).scoring(blind.labelled)
+        others = gather(blind, method.fit(quick_world, blind, seed, split, features))
+
+        def mean_f1(k, others=others):
+            f1 = []
+            for _, days in others.groupby("country"):
+                blend = (len(days) * days["score"] + k * days["prior"]) / (len(days) + k)
+                f1 += [f1_score(days["label"], blend >= 0.5)] if days["label"].any() else []
+            return np.mean(f1)
+
+        assert set(chosen["k"][groups.part[chosen.index] == group]) == {max(grid, key=mean_f1)}
 
 
 def test_time_is_cut_by_labelled_days_however_far_apart_they_lie():
@@ -84,9 +84,9 @@ def test_the_best_threshold_is_the_best_of_all(seed):
 
 def test_expected_f1_lowers_the_bar_where_positives_are_rare_and_never_looks_ahead():
     rare, common = np.tile([0.001] * 9 + [0.2], 5), np.tile([0.95] * 9 + [0.2], 5)
-    assert expected_f1_thresholds(rare, 30)[-1] <= 0.2 < expected_f1_thresholds(common, 30)[-1]
+    assert tail.expected_f1_cuts(rare, 30)[-1] <= 0.2 < tail.expected_f1_cuts(common, 30)[-1]
     np.testing.assert_array_equal(
-        expected_f1_thresholds(np.append(rare, common), 30)[:50], expected_f1_thresholds(rare, 30)
+        tail.expected_f1_cuts(np.append(rare, common), 30)[:50], tail.expected_f1_cuts(rare, 30)
     )
 
 
@@ -102,9 +102,9 @@ def test_thinning_keeps_every_positive_and_the_negatives_weight():
 def test_the_histogram_booster_ranks_like_the_originals(panel):
     split = splits.country_groups(panel, 3, 0)
     fast, exact = (cross_predict(panel, Booster(kind), split) for kind in ("histogram", "exact"))
-    assert roc_auc_score(fast["label"], fast["score"]) == pytest.approx(
-        roc_auc_score(exact["label"], exact["score"]), abs=0.02
-    )
+    assert fast["score"].corr(exact["score"]) > 0.9
+    ours, theirs = (roc_auc_score(rows["label"], rows["score"]) for rows in (fast, exact))
+    assert ours > theirs - 0.02
 
 
 def test_predict_yesterday_by_hand():
@@ -133,7 +133,6 @@ def test_splits_score_each_labelled_row_once_and_never_train_on_it(panel):
         assert not any((split.train(fold) & split.test(fold)).any() for fold in split.folds)
     dealt = splits.stratified(panel, 5, 0)
     assert np.ptp([panel.labels[dealt.test(fold)].sum() for fold in dealt.folds]) <= 1
-    assert splits.hide_labels(panel, dealt, 2.4, 0).trainable.sum() == len(panel.rows) / 2.4
     forward, dates = splits.forward_in_time(panel, 0.7), panel.rows["date"]
     assert (
         dates[forward.train((0,))].max()
@@ -142,13 +141,19 @@ def test_splits_score_each_labelled_row_once_and_never_train_on_it(panel):
     )
 
 
-@pytest.mark.parametrize("choice", ["random", "uncertain", "highest", "positives"])
-def test_a_budget_reveals_only_earlier_days_and_grows(panel, choice):
-    budget = LabelBudget(
-        panel, Booster(trees=10), splits.country_groups(panel, 3, 0), splits.cut_date(panel, 0.5)
-    )
-    few, more = (budget.choose(choice, days, 0) for days in (2, 5))
+def test_pretraining_and_its_rival_get_one_training_label_for_so_many_rows(panel):
+    ssl = method_of("ssl")
+    ((_, _, split),) = ssl.trials([panel], [0], ssl.by_country, ratio=2.4)
+    assert split.trainable.sum() == (split.trainable & panel.labelled).sum() == 1200 / 2.4
+    np.testing.assert_array_equal(split.scored, panel.labelled)
+
+
+@pytest.mark.parametrize("order", tail.choices.values(), ids=tail.choices)
+def test_a_budget_reveals_only_earlier_days_and_grows(panel, order):
+    budget = tail.Budget(panel, Booster(trees=10), splits.cut_date(panel, 0.5), seed=0)
+    few, more = (budget.choose(order, days) for days in (2, 5))
     assert set(few.index) < set(more.index)
     assert more.groupby("country").size().max() == 5
-    assert more["date"].max() < budget.without_labels["date"].min()
-    assert not budget.spend(more, "retrain")["score"].equals(budget.without_labels["score"])
+    assert more["date"].max() < budget.later["date"].min()
+    assert budget.retrain(more).index.equals(budget.later.index)
+    assert not budget.retrain(more)["score"].equals(budget.later["score"])

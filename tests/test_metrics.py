@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from heldout.evaluation.noise import FixedClassifier
 from scipy.stats import binom, binomtest, spearmanr
 from sklearn import metrics
 
+from benchmarks.methods import method_of
 from heldout.evaluation.bootstrap import Bootstrap, Estimate
 from heldout.evaluation.metrics import f1_interval
 from heldout.evaluation.scores import Scores
@@ -121,7 +121,7 @@ def by_country_f1(rows):
 
 
 def test_the_noise_floor_of_two_positives():
-    draws = FixedClassifier(hit_rate=0.5, false_alarm_rate=0).f1_draws([2], [70], 4000, 0)
+    draws = method_of("tail").f1_by_luck(np.array([2]), 70, hit_rate=0.5, false_rate=0, seed=0)
     values, counts = np.unique(draws, return_counts=True)
     assert values == pytest.approx([0, 2 / 3, 1])
     assert counts / 4000 == pytest.approx([0.25, 0.5, 0.25], abs=0.03)

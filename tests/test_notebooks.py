@@ -1,14 +1,13 @@
 """The committed notebooks and results are what the code computes today."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
+from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from functools import reduce
 from operator import getitem
 
+import joblib
 import nbformat
 import papermill
 import pytest
@@ -18,10 +17,11 @@ from heldout.build.execute import read_notebook
 from heldout.build.front_page import front_page
 from heldout.build.model_card import model_card
 from heldout.build.publish import outputs_digest, with_headlines
+from heldout.evaluation.loaded import FULL_SIZE, VOIDLYS_SIZE
 from heldout.paths import committed_results
 from heldout.report.results import read_results
 from heldout.sources.download import is_downloaded
-from support import ROOT
+from support import ROOT, nbval
 
 COMMITTED = read_results(committed_results("ooni-2022"))
 # Far below any effect that the book states. Signs, verdicts and words must match exactly.
@@ -30,34 +30,27 @@ UNCOMPARED = ("/versions", "/outputs_sha256")
 FINDINGS = ("pooling", "zero_shot", "ssl")
 
 
-def nbval(path, **variables):
-    """Strict nbval. It passes a notebook that was never run, so that is checked first."""
-    cells = [cell for cell in read_notebook(path).cells if cell.cell_type == "code"]
-    assert all(cell.execution_count for cell in cells), "the notebook has not been run"
-    assert any(cell.outputs for cell in cells), "the notebook has no outputs"
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "--nbval",
-        "--nbval-current-env",
-        "-qx",
-        "-p",
-        "no:cacheprovider",
-        path,
-    ]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
-    assert done.returncode == 0, f"nbval failed:\n{done.stdout[-3000:]}"
+@pytest.fixture(scope="module")
+def validations(books, tmp_path_factory):
+    """`books` has just filled this run's empty cache, so every number here was computed afresh.
+
+    With its folds cached a notebook keeps one core busy, so several run side by side.
+    """
+
+    def validate(chapter, results):
+        if is_downloaded("ooni-2022"):
+            return nbval(chapters()[chapter])
+        shutil.copytree(books["simulated"] / "results", results, dirs_exist_ok=True)
+        nbval(books["simulated"] / f"notebooks/{chapter}.ipynb", HELDOUT_RESULTS=str(results))
+
+    pool = ThreadPoolExecutor(min(joblib.cpu_count(), 4))
+    yield {name: pool.submit(validate, name, tmp_path_factory.mktemp(name)) for name in chapters()}
+    pool.shutdown(cancel_futures=True)
 
 
 @pytest.mark.parametrize("chapter", chapters())
-def test_nbval(chapter, books, tmp_path):
-    """`books` has just filled this run's empty cache, so every number here was computed afresh."""
-    if is_downloaded("ooni-2022"):
-        nbval(chapters()[chapter])
-    else:
-        results = shutil.copytree(books["simulated"] / "results", tmp_path / "results")
-        nbval(books["simulated"] / f"notebooks/{chapter}.ipynb", HELDOUT_RESULTS=str(results))
+def test_nbval(chapter, validations):
+    validations[chapter].result()
 
 
 def test_nbval_fails_on_a_falsified_number(books, tmp_path):
@@ -133,21 +126,36 @@ def test_that_comparison_sees_a_changed_sign_or_verdict(path, alter):
 
 
 def test_a_verdict_that_flips_between_seeds_is_never_shown_as_firm(books):
-    for results in (COMMITTED, read_results(books["simulated"] / "results")):
+    simulated = read_results(books["simulated"] / "results")
+    for results, tried in ((COMMITTED, [10, 10, 5]), (simulated, [2, 2, 2])):
         for result in results.values():
             seeds = result.get("gate", {}).get("seeds", {"tried": 0, "passed": 0})
             if 0 < seeds["passed"] < seeds["tried"]:
                 assert "but close" in result["answer"]
                 assert "{passed} of {tried} seeds".format(**seeds) in result["answer"]
-        assert [results[name]["gate"]["seeds"]["tried"] for name in FINDINGS] == [10, 10, 5]
+        assert [results[name]["gate"]["seeds"]["tried"] for name in FINDINGS] == tried
 
 
 @pytest.mark.parametrize("chapter", FINDINGS)
 def test_each_gate_can_pass(chapter, books):
-    metrics = read_results(books["simulated"] / "results")[chapter]["metrics"]
+    metrics = read_results(books["ooni-2022"] / "results")[chapter]["metrics"]
     for control in (gates for name, gates in metrics.items() if name.startswith("control")):
         assert [gate["promoted"] for gate in control.values()] == [True, False]
     assert "control" in metrics
+
+
+@pytest.mark.parametrize("chapter", FINDINGS)
+def test_each_finding_is_blind_to_held_out_labels_and_has_its_tail_table(chapter, books):
+    for book in books.values():
+        result = read_results(book / "results")[chapter]
+        assert result["metrics"]["blind"] is True
+        assert len(result["tables"]["named_tail"]["data"]) == 16
+
+
+@pytest.mark.parametrize("chapter", ["pooling", "ssl"])
+def test_only_a_study_larger_than_voidlys_runs_at_two_sizes(chapter, books):
+    sizes = [read_results(book / "results")[chapter]["metrics"]["sizes"] for book in books.values()]
+    assert list(map(list, sizes)) == [[VOIDLYS_SIZE, FULL_SIZE], [FULL_SIZE]]
 
 
 def test_written_conclusions_match_their_results():

@@ -1,13 +1,12 @@
 """Tables, their CSV files, and a gate's checklist."""
 
-import base64
-import csv
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import support
 from heldout.evaluation.bootstrap import Bootstrap, Estimate
 from heldout.evaluation.gates import Condition, Gate
 from heldout.evaluation.scores import Scores
@@ -20,8 +19,7 @@ def estimate(value, low, high):
 
 def downloaded(table):
     markdown, _ = tables.table_output(table, "name", "Caption.", ["measured"])
-    content = base64.b64decode(re.search('base64,(.*?)"', markdown)[1]).decode("utf-8-sig")
-    return list(csv.DictReader(content.splitlines()))
+    return support.downloaded(markdown)
 
 
 def test_a_csv_has_the_scale_rounding_and_intervals_of_its_table():

@@ -3,15 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from heldout.panel.audit import incident_day_labels, label_yesterday
-from heldout.panel.halves import country_table, daily_web_counts, halves
 from scipy.stats import binomtest, norm
 
+import heldout
 from benchmarks.exports import write_exports
+from benchmarks.methods import method_of
 from heldout.countries import countries
-from heldout.panel import extra_features
+from heldout.evaluation.loaded import FULL_SIZE, VOIDLYS_SIZE
 from heldout.panel.build import build_panel, load_panel
 from heldout.panel.faults import faulty_tests
+from heldout.panel.grid import Grid
 from heldout.panel.labels import wilson
 from heldout.sources.inputs import read_inputs
 from heldout.sources.studies import load_study
@@ -120,9 +121,10 @@ def test_contagion_agrees_with_a_plain_computation(panel):
 
 def every_feature(inputs, rule):
     panel = build_panel(inputs, rule)
-    more = extra_features.longer_history(panel) | extra_features.by_category(panel, inputs, rule)
-    more |= extra_features.earlier_labels(panel)
-    return panel.with_features(more)
+    tail, grid = method_of("tail"), Grid.spanning(inputs.counts)
+    more = tail.longer_history(panel, grid) | tail.by_category(inputs.counts, rule, grid)
+    more |= tail.earlier_labels(panel, grid)
+    return panel.with_features({name: grid.at(panel.rows, daily) for name, daily in more.items()})
 
 
 def test_later_days_and_the_same_days_label_categories_change_no_feature(study, inputs):
@@ -154,12 +156,7 @@ def test_incidents_label_inclusive_spans(tmp_path):
         "IR,2021-01-01,2021-02-01",
         "CN,2022-03-18,",
     )
-    study = load_study(tmp_path)
-    panel, inputs = load_panel(study), read_inputs(study)
-    assert list(panel.labels) == [0, 1, 1, 0, 1]
-    np.testing.assert_array_equal(label_yesterday(panel), [np.nan, 0, 1, 1, np.nan])
-    listed = incident_day_labels(panel, inputs.incidents, inputs.incident_periods)
-    assert list(listed) == [0, 1, 1, 0, 1]
+    assert list(load_panel(load_study(tmp_path)).labels) == [0, 1, 1, 0, 1]
 
 
 @pytest.mark.parametrize(("where", "named"), [("country != ''", ["tor"]), ("country == 'CN'", [])])
@@ -171,8 +168,46 @@ def test_only_a_jump_in_all_countries_is_a_fault(inputs, where, named):
     assert all("2022-12-01" in fault["fault"] for fault in faults)
 
 
-def test_overlapping_windows_are_refused(inputs):
-    web = daily_web_counts(inputs)
-    (start, middle), second = halves(web)
-    with pytest.raises(ValueError, match="overlaps"):
-        country_table(web, None, (start, middle + pd.Timedelta(days=1)), second, 10)
+@pytest.fixture(scope="module")
+def large():
+    return heldout.load("simulated", {"simulator.rows": 12_000, "simulator.labelled": 9000})
+
+
+def test_a_larger_study_is_drawn_at_voidlys_size_under_each_seed(large):
+    sizes = large.sizes([1, 2, 1])
+    assert list(sizes) == [VOIDLYS_SIZE, FULL_SIZE]
+    assert all(whole is large.panel for whole in sizes[FULL_SIZE])
+    first, second, again = sizes[VOIDLYS_SIZE]
+    assert first.rows.equals(again.rows)
+    assert not first.rows.equals(second.rows)
+    whole = large.panel.rows.join(large.panel.features).set_index(["country", "date"])
+    for drawn in (first, second):
+        assert (len(drawn.rows), drawn.labelled.sum()) == (9722, 4237)
+        source = whole.loc[pd.MultiIndex.from_frame(drawn.rows[["country", "date"]])]
+        assert source.index.is_unique
+        assert source.index.is_monotonic_increasing
+        np.testing.assert_array_equal(
+            source[drawn.own_features], drawn.features[drawn.own_features]
+        )
+        np.testing.assert_array_equal(source["label"][drawn.labelled], drawn.labels[drawn.labelled])
+        assert np.nanmean(drawn.labels) == pytest.approx(whole["label"].mean(), abs=0.015)
+
+
+def test_a_label_that_a_draw_drops_reaches_none_of_its_features(panel):
+    drawn = panel.drawn(800, 400, seed=0)
+    kept = panel.rows[["country", "date"]].merge(drawn.rows, "left")["label"].notna()
+    other = panel.relabelled(np.where(kept, panel.labels, 1 - panel.labels))
+    assert not other.features.equals(panel.features)
+    pd.testing.assert_frame_equal(other.drawn(800, 400, seed=0).features, drawn.features)
+
+
+def test_a_study_no_larger_than_voidlys_runs_once(world):
+    for each in (world, heldout.load("simulated")):
+        assert list(each.sizes([1, 2])) == [FULL_SIZE]
+
+
+@pytest.mark.parametrize(("rows", "labelled"), [(12_000, 3000), (6000, 5000)])
+def test_a_study_that_is_larger_in_one_way_is_cut_in_that_way(rows, labelled):
+    study = heldout.load("simulated", {"simulator.rows": rows, "simulator.labelled": labelled})
+    (drawn,) = study.sizes([0])[VOIDLYS_SIZE]
+    assert (len(drawn.rows), drawn.labelled.sum()) == (min(rows, 9722), min(labelled, 4237))

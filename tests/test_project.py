@@ -1,5 +1,6 @@
 """The project as a newcomer meets it: installed elsewhere, rendered plainly, or extended."""
 
+import ast
 import html
 import json
 import os
@@ -8,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from graphlib import TopologicalSorter
 from importlib import metadata
 
 import jsonschema
@@ -21,7 +23,7 @@ from heldout.build.quarto import find_quarto, render
 from heldout.errors import HeldOutError
 from heldout.report.magics import PROSE_MAGICS
 from heldout.report.results import read_results
-from support import ROOT, contents, heldout, write, write_notebook
+from support import ROOT, SMALL_STUDY, contents, heldout, write, write_notebook
 
 LAYERS = ["sources", "panel", "methods", "evaluation", "events", "report", "build", "commands"]
 
@@ -40,11 +42,17 @@ def test_nothing_imports_against_the_flow(layer):
     )
 
 
-SMALL = """
-seeds = 2
-booster.trees = 10
-simulator = { countries = 24, days = 60, rows = 1200, labelled = 900, positives = 250 }
-"""
+def test_no_modules_import_each_other_in_a_circle():
+    imports = {}
+    for path in (ROOT / "lib/heldout").rglob("*.py"):
+        name = ".".join(path.relative_to(ROOT / "lib").with_suffix("").parts)
+        found = [
+            node for node in ast.walk(ast.parse(path.read_text())) if type(node) is ast.ImportFrom
+        ]
+        imports[name] = {node.module for node in found}
+        imports[name] |= {f"{node.module}.{alias.name}" for node in found for alias in node.names}
+    order = list(TopologicalSorter(imports).static_order())
+    assert order.index("heldout.report.magics") < order.index("heldout.report.chapter")
 
 
 def cells_of(document):
@@ -75,7 +83,7 @@ def test_an_installed_copy_runs_the_documented_findings(checkout, tmp_path, monk
     settings = checkout / "_quarto.yml"
     listed = "    - notebooks/older.ipynb\n  appendices:"
     settings.write_text(settings.read_text().replace("  appendices:", listed))
-    home = write(tmp_path / "home/small.toml", SMALL).parent
+    home = write(tmp_path / "home/small.toml", SMALL_STUDY).parent
     write_notebook(home / "my.ipynb", *cells_of(ROOT / "docs/adding-a-finding.md"))
     monkeypatch.setenv("HELDOUT_QUARTO", find_quarto())
     monkeypatch.delenv("PYTHONPATH", raising=False)

@@ -38,6 +38,7 @@ def test_values_keep_their_types(assignment, changes):
         ("inner_groups=true", "valid integer"),
         ("pooling.mean_margin=nan", "finite"),
         ("rule.threshold=10", "less than 1"),
+        ("mask_share=15", "mask_share.*less than 1"),
         ("tail=Atlantis", "not a country"),
         ("seed", "NAME=VALUE"),
         ("name=../elsewhere", "only letters"),
@@ -82,6 +83,15 @@ def test_a_version_1_study_opens_whole(tmp_path):
     study = open_study(str(write(tmp_path / "mine.toml", VERSION_1)), {})
     assert (study.tail, study.rule.z, study.booster.kind) == (["NO", "TR"], 2, "exact")
     assert study.locate("counts") == tmp_path / "counts"
+
+
+def test_the_parameters_that_labels_had_reach_the_two_findings(tmp_path):
+    older = "chapters.labels = { thresholds = [0.3], threshold_seeds = 1, groups = 4 }"
+    newer = "chapters.ssl.threshold_groups = 7"
+    study = open_study(str(write(tmp_path / "mine.toml", VERSION_1, older, newer)), {})
+    moved = {"thresholds": [0.3], "threshold_seeds": 1}
+    assert study.chapters["pooling"] == moved | {"threshold_groups": 4, "k_grid": [1, 2]}
+    assert study.chapters["ssl"] == moved | {"threshold_groups": 7}
 
 
 def test_later_formats_are_refused_by_name(tmp_path):

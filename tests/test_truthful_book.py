@@ -29,6 +29,7 @@ def build(folder, label, *options):
         folder / "t.csv", index=False
     )
     settings = ['tail = ["NO", "BR"]', "seeds = 2", "booster.trees = 10", 'data.table = "t.csv"']
+    settings += ["chapters.ssl = { pretrain_epochs = 2, loco_epochs = 2, stratified_epochs = 2 }"]
     heldout("report", write(folder / "study.toml", *settings), "--out", folder / "book", *options)
     return folder / "book"
 
