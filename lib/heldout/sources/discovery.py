@@ -6,7 +6,7 @@ from typing import Any
 
 from heldout.errors import HeldOutError
 from heldout.sources.formats import WORKBOOKS, NotAReply, read_head, read_sheet
-from heldout.sources.incidents import END, START
+from heldout.sources.incidents import COUNTRY, END, START
 from heldout.sources.sheets import Sheet
 from heldout.sources.storage import MAX_BYTES, check_size, plain_name
 
@@ -39,7 +39,7 @@ def sheet_kind(sheet: Sheet) -> str:
         is_tor = sheet.find("users") and (sheet.find("frac") or len(sheet.titles) == 3)
         if not (sheet.find(*START) and sheet.find(*END)):
             return "tor" if is_tor else "unlabelled"
-    if sheet.find(*START) and sheet.find("country", "probe_cc"):
+    if sheet.find(*START) and sheet.find(*COUNTRY):
         return "incidents"
     if sheet.find("Political regime"):
         return "regimes"

@@ -54,6 +54,8 @@ class Inputs:
     named_countries: dict[str, str] = field(default_factory=dict)  # those taken from a file's name
     blank_features: list[str] = field(default_factory=list)  # a table's columns without a value
     doubts: list[str] = field(default_factory=list)
+    # For `counts` and `users`: the last day of each country whose own file ends early.
+    ends: dict[str, dict[str, pd.Timestamp]] = field(default_factory=dict)
 
     def before(self, day: pd.Timestamp) -> "Inputs":
         """As if the data ended the day before."""
