@@ -32,7 +32,10 @@ METRICS = {
     "baseline": {"countries": {"GL": DAYS | SCORED}},
     "pooling": {"countries": {"GL": {"f1": 0.77}}},
     "zero_shot": {"countries": {"GL": RATE}},
-    "events": {"countries": {"ZA": {"tor": SIGNAL}}, "signals": {"tor": {"title": "Tor users"}}},
+    "events": {
+        "countries": {"ZA": {"tor": SIGNAL}},
+        "signals": {"tor": {"title": "Tor users"} | SIGNAL},
+    },
 }
 
 
@@ -57,14 +60,14 @@ def test_few_positives_give_counts_and_an_interval_but_no_f1(files):
     page, facts = words(files, "GL"), json.loads(files["v1/countries/GL"])
     assert "found 1 of 2 positive days, and raised 3.5 false positives" in page
     assert "F1 lies between 10.0 and 60.0" in page
-    assert "predicted 1.7% (90% interval 0.0% to 10.0%)" in page
+    assert "guesses 1.7% (90% interval 0.0% to 10.0%)" in page
     assert "Most of the days that the classifier flags here are not positive" in page
     assert (facts["baseline"]["f1"], facts["pooling"], "77.0" in page) == (None, None, False)
 
 
 def test_a_country_without_days_says_why_and_keeps_its_alarms(files):
-    assert f"The study leaves this country out. {NOTE}" in words(files, "UG")
-    assert "has no day with enough tests" in words(files, "ZA")
+    assert f"The study leaves this country out of all its data. {NOTE}" in words(files, "UG")
+    assert "has no day with enough website tests" in words(files, "ZA")
     assert "10 January 2018: users rose. Unexplained" in words(files, "ZA")
 
 

@@ -1,22 +1,26 @@
 """A page and a JSON file for every country. Quarto would take minutes to render so many."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date, timedelta
+from operator import itemgetter
 from typing import Any
 
 import jinja2
+import pandas as pd
 from bs4 import BeautifulSoup
 from markupsafe import Markup, escape
 
 from heldout.countries import countries
 from heldout.paths import ROOT
 from heldout.report import figures, still, text, theme
-from heldout.report.country_facts import country_facts
+from heldout.report.country_facts import Facts, country_facts
 from heldout.report.results import Result
+from heldout.report.signal_chart import signal_chart
 
 # Stand in the frame for what differs from page to page.
 _NAME, _BODY = "COUNTRY-NAME-HERE", "COUNTRY-BODY-HERE"
+_LONG_GAP_DAYS, _EVENTS_NAMED = 14, 3
 
 
 def _frame(rendered: str) -> str:
@@ -40,38 +44,102 @@ def _day(iso: str) -> str:
     return f"{day.day} {day:%B %Y}"
 
 
-def _timeline(
-    name: str,
-    first: str,
-    step_days: int,
-    scores: Sequence[float | None],
-    *,
-    alt: str,
-    kind: str,
-    scale: float = 1,
-    **options: Any,
-) -> Markup:
-    # A week's score is drawn at its middle.
-    start, step = date.fromisoformat(first) + timedelta(step_days // 2), timedelta(step_days)
-    by_day = {start + n * step: score and scale * score for n, score in enumerate(scores)}
-    spec = figures.timeline_parts(by_day, **options)
-    spec["layout"]["template"] = theme.template(kind)
+def _days(span: Mapping[str, str]) -> str:
+    return " to ".join(dict.fromkeys([_day(span["first"]), _day(span["last"])]))
+
+
+def _years(span: Sequence[str]) -> str:
+    return " to ".join(dict.fromkeys(day[:4] for day in span))
+
+
+def _periods(spans: Iterable[Sequence[str]]) -> str:
+    def month(iso: str) -> str:
+        return f"{date.fromisoformat(iso):%B %Y}"
+
+    return "; ".join(dict.fromkeys(f"{month(a)} to {month(b)}" for a, b in sorted(spans)))
+
+
+def _length_in_days(span: Mapping[str, str]) -> int:
+    return (date.fromisoformat(span["last"]) - date.fromisoformat(span["first"])).days + 1
+
+
+def _long_gaps(gaps: Iterable[Mapping[str, str]]) -> list[dict[str, str]]:
+    """The unmonitored spans that the summary names. Those that touch become one."""
+    joined: list[dict[str, str]] = []
+    for gap in gaps:
+        if joined and _length_in_days({"first": joined[-1]["last"], "last": gap["first"]}) == 2:
+            joined[-1]["last"] = gap["last"]
+        else:
+            joined.append(dict(gap))
+    return [gap for gap in joined if _length_in_days(gap) >= _LONG_GAP_DAYS]
+
+
+def _main_events(listed: Sequence[Facts]) -> list[Facts]:
+    """Those that the summary names: full shutdowns first, and of these the ones that we found."""
+    order = sorted(
+        (event for event in listed if event["outcome"] != "merged"),
+        key=lambda event: (event["kind"] != "full shutdown", event["outcome"] != "found"),
+    )
+    return sorted(order[:_EVENTS_NAMED], key=itemgetter("date"))
+
+
+def _chart(spec: dict[str, Any], name: str, alt: str) -> Markup:
     return Markup(f'<div class="chart">{still.draw(spec, name, alt)}</div>')
 
 
-def country_pages(results: Mapping[str, Result], rendered: str) -> dict[str, str]:
+def _series(values: Sequence[float | None], first: str, step_days: int = 1) -> pd.Series:
+    """A week's value stands at its middle."""
+    start = pd.Timestamp(first) + timedelta(step_days // 2)
+    return pd.Series(values, pd.date_range(start, periods=len(values), freq=f"{step_days}D"), float)
+
+
+def _close_view(event: Facts, **marks: Any) -> dict[str, Any]:
+    first, shares = event["around"]["first"], event["around"]["shares"]
+    lines = {name: 100 * _series(days, first) for name, days in shares.items()}
+    # A rush of tests in the weeks after would flatten the event itself.
+    start = pd.Timestamp(event["date"])
+    top = max(250, *(line[start : start + timedelta(4)].fillna(0).max() for line in lines.values()))
+    axis = "Each day, as a share of the usual level"
+    look: dict[str, Any] = {"usual": 100, "percent": True, "top": top, "height": 110}
+    return signal_chart(lines, axis, events=[start], **look, **marks)
+
+
+def _scores_chart(timeline: Mapping[str, Any], kind: str) -> dict[str, Any]:
+    scores = 100 * _series(timeline["scores"], timeline["first_day"], timeline["step_days"])
+    axis = "Mean score in each week, out of 100"
+    spec = figures.timeline_parts(scores.to_dict(), threshold=50, axis=axis)
+    spec["layout"]["template"] = theme.template(kind)
+    return spec
+
+
+def country_pages(
+    results: Mapping[str, Result], rendered: str, credited: Collection[str] = ()
+) -> dict[str, str]:
     """Each path's content. `rendered` is the HTML of the book's "Look up a country"."""
     jinja = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.FileSystemLoader(ROOT / "site"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    jinja.filters |= {name: getattr(text, name) for name in ("score", "percent", "count")}
+    jinja.filters |= {
+        name: getattr(text, name) for name in ("score", "percent", "count", "of", "listing")
+    }
     jinja.filters |= {"day": _day, "badge": lambda kind: Markup(text.badges([kind]))}
-    template = jinja.from_string((ROOT / "site" / "country.html.jinja").read_text("utf-8"))
+    jinja.filters |= {"days": _days, "years": _years, "length_in_days": _length_in_days}
+    jinja.filters["periods"] = _periods
+    jinja.filters["upper_first"] = lambda words: words[:1].upper() + words[1:]
+    jinja.globals |= {"long_gaps": _long_gaps, "main_events": _main_events, "zip": zip}
+    jinja.globals |= {"chart": _chart, "signal_chart": signal_chart, "series": _series}
+    jinja.globals |= {"close_view": _close_view, "scores_chart": _scores_chart}
+    template = jinja.get_template("country.html.jinja")
     frame, study = _frame(rendered), next(iter(results.values()))["study"]
+    totals = results.get("events", {}).get("metrics", {}).get("signals", {})
     files: dict[str, str] = {}
     for code in countries():
         facts = country_facts(code, results)
-        body = template.render(facts, about=study, timeline=_timeline)
+        body = template.render(facts, about=study, totals=totals, from_stop="stop" in credited)
         page = frame.replace(_NAME, escape(facts["name"])).replace(_BODY, body)
         files |= {f"countries/{code}.html": page, f"v1/countries/{code}": json.dumps(facts)}
     return files

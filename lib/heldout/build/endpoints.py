@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 from heldout.countries import countries
+from heldout.report.absence import Absence
 from heldout.report.results import FORMAT_VERSION, Result
 from heldout.report.text import verdict
 
@@ -32,6 +33,7 @@ def _envelope(result: Result, gate: Mapping[str, Any] | None, judged: str) -> di
         "verdict": verdict(gate["promoted"]) if gate else "not evaluated",
         "verdict_of": judged,
         "verdict_close": gate["close"] if gate else None,
+        "verdict_disputed": gate.get("disputed", False) if gate else None,
         "verdict_seeds": gate.get("seeds") if gate else None,
         "available": "metrics" in result,
     } | ({"reason": result["lacks"]} if "lacks" in result else {})
@@ -101,13 +103,15 @@ def _alerts(result: Result) -> Endpoints:
     envelope = _envelope(result, result.get("gate"), "the event detector, against Tor's rule")
     metrics = result.get("metrics", {})
     # Tor's counts need not span the days of the study's panel.
-    if spans := metrics.get("signals", {}).values():
+    every, listed = metrics.get("signals", {}), metrics.get("listed", {})
+    if spans := every.values():
         first, last = min(s["first"] for s in spans), max(s["last"] for s in spans)
         envelope["dates"] = {"first": first, "last": last}
     info = {name: metrics.get(name) for name in ("signals", "held_out", "tor_rule")}
     served: Endpoints = {"info": info | {"gate": result.get("gate"), "caveats": _caveats(result)}}
     for code, country in countries().items():
         signals = metrics.get("countries", {}).get(code, {})
+        absence = Absence(code, {"events": result})
         alarms = [a | {"signal": name} for name, part in signals.items() for a in part["alarms"]]
         served[code] = {
             "country": code,
@@ -116,6 +120,11 @@ def _alerts(result: Result) -> Endpoints:
                 name: {key: value for key, value in part.items() if key not in ("alarms", "weekly")}
                 for name, part in signals.items()
             },
+            "unwatched": {name: absence.signal(name) for name in every if name not in signals},
             "alarms": sorted(alarms, key=itemgetter("date")),
+            "events": [
+                {key: value for key, value in event.items() if key != "around"}
+                for event in sorted(listed.get(code, []), key=itemgetter("date"))
+            ],
         }
     return {f"alerts/{path}": envelope | content for path, content in served.items()}

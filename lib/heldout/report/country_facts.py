@@ -1,13 +1,17 @@
 """All that the chapters' results say of one country. Its page and its JSON both come from this."""
 
 from collections.abc import Iterator, Mapping
+from datetime import date, timedelta
 from typing import Any
 
 from heldout.countries import countries
 from heldout.panel.table import FEW_POSITIVES
+from heldout.report.absence import Absence
 from heldout.report.results import FORMAT_VERSION, Result
 
 Facts = dict[str, Any]
+# A close view, and a link to the source, reach this far to each side of an event's start.
+AROUND_DAYS = 14
 _POSITIVE_MEANS = {
     "rule": "A positive day is one on which enough tests of sensitive websites looked blocked. "
     "That does not prove that a government blocked anything: a network fault, a site that turns "
@@ -37,9 +41,26 @@ def country_facts(code: str, results: Mapping[str, Result]) -> Facts:
             "latest": metric("baseline", "latest").get(code),
             "timeline": timeline | {"scores": scores} if scores else None,
         }
+    absence = Absence(code, results)
     if rate := metric("zero_shot", "countries").get(code):
-        rate = rate | {"window": results["zero_shot"]["metrics"].get("target_window")}
-    signals = metric("events", "signals")
+        has_tests = bool(days or rate["uses_own_history"])
+        unaided = metric("zero_shot", "scores").get("no_history", {})
+        rate = rate | {
+            "window": results["zero_shot"]["metrics"].get("target_window"),
+            "reason": absence.block_rate(has_tests) if rate["observed"] is None else None,
+            "r2_without_history": unaided.get("r2", {}).get("value"),
+        }
+    signals, watched = metric("events", "signals"), metric("events", "countries").get(code, {})
+    if study["kind"] == "simulated":
+        # No source has a chart of made-up days.
+        signals = {name: signal | {"source": None} for name, signal in signals.items()}
+
+    def about(name: str) -> Facts:
+        signal = signals[name]
+        span = signal.get("span") or [signal["first"], signal["last"]]
+        link = _link(signal.get("source"), code, *span)
+        return {"title": signal["title"], "span": span, "link": link}
+
     facts = {
         "format_version": FORMAT_VERSION,
         "study": study["name"],
@@ -48,7 +69,7 @@ def country_facts(code: str, results: Mapping[str, Result]) -> Facts:
         "country": code,
         "name": country.name,
         "region": country.subregion,
-        "reason": None if days else _why_no_days(code, results),
+        "reason": None if days else absence.days(),
         "note": settings.get("notes", {}).get(code),
         "tails": [name for name, tail in metric("panel", "tails").items() if code in tail],
         "days": days,
@@ -56,33 +77,53 @@ def country_facts(code: str, results: Mapping[str, Result]) -> Facts:
         "pooling": metric("pooling", "countries").get(code) if has_f1 else None,
         "ssl": metric("ssl", "countries").get(code) if has_f1 else None,
         "zero_shot": rate,
-        "events": {
-            signal: {"title": signals[signal]["title"]} | found
-            for signal, found in metric("events", "countries").get(code, {}).items()
+        "events": {name: about(name) | story for name, story in watched.items()},
+        "unwatched": {
+            name: about(name) | {"reason": absence.signal(name)}
+            for name in signals
+            if name not in watched
         },
+        "listed": [
+            _with_link(event, code, signals) for event in metric("events", "listed").get(code, [])
+        ],
     }
-    return facts | {"caveats": list(_caveats(facts, study["labels"]))}
+    return facts | {"caveats": list(_caveats(facts, study))}
 
 
-def _why_no_days(code: str, results: Mapping[str, Result]) -> str:
-    panel = results.get("panel", next(iter(results.values())))
-    if code in panel["settings"]["exclude"]:
-        return "The study leaves this country out."
-    if "by_country" not in panel.get("metrics", {}):
-        return "The chapter that counts each country's days has no results in this book."
-    if panel["study"]["kind"] == "simulated":
-        return "The simulated world does not include this country."
-    return "The study's data has no day with enough tests from this country."
+def _with_link(event: Facts, code: str, signals: Mapping[str, Facts]) -> Facts:
+    day, days = date.fromisoformat(event["date"]), timedelta(AROUND_DAYS)
+    source = signals[event["signal"]].get("source")
+    return event | {"link": _link(source, code, str(day - days), str(day + days))}
 
 
-def _caveats(facts: Facts, labels: str) -> Iterator[str]:
-    days, baseline, rate = facts["days"], facts["baseline"], facts["zero_shot"]
+def _link(source: str | None, code: str, first: str, last: str) -> str | None:
+    """The source's own chart of those days."""
+    if source == "ooni":
+        # OONI's `until` is the day after the last, where Tor's `end` is the last itself.
+        return (
+            f"https://explorer.ooni.org/chart/mat?probe_cc={code}&since={first}"
+            f"&until={date.fromisoformat(last) + timedelta(1)}&time_grain=day"
+            "&axis_x=measurement_start_day&axis_y=category_code&test_name=web_connectivity"
+        )
+    if source in ("bridge", "relay"):
+        return (
+            f"https://metrics.torproject.org/userstats-{source}-country.html"
+            f"?start={first}&end={last}&country={code.lower()}"
+        )
+    return None
+
+
+def _caveats(facts: Facts, study: Mapping[str, Any]) -> Iterator[str]:
+    days, baseline = facts["days"], facts["baseline"]
     if facts["kind"] == "simulated":
         yield f"Every number here is simulated, and says nothing about the real {facts['name']}."
+    if "simulator" in study.get("sources", []) and facts["events"]:
+        yield "The signals come from one simulated world, and the classifier's days from another."
     if not days:
-        yield "A lack of tests is no sign that a country is free of censorship, or that it is not."
+        yield "A lack of data is no sign that a country is free of censorship, or that it is not."
     else:
-        yield _POSITIVE_MEANS[labels] + " Nor does a negative day prove that nothing was blocked."
+        means = _POSITIVE_MEANS[study["labels"]]
+        yield f"{means} Nor does a negative day prove that nothing was blocked."
         if not days["labelled"]:
             yield "No day here has a label, so the classifier cannot be scored."
         elif not days["positives"]:
@@ -95,8 +136,6 @@ def _caveats(facts: Facts, labels: str) -> Iterator[str]:
         yield "Most of the days that the classifier flags here are not positive."
     if baseline and baseline["positives"]:
         yield "F1's interval takes the days as independent. They are not, so it is too narrow."
-    if rate and not rate["uses_own_history"]:
-        yield "The predicted block rate rests on no test from this country."
     if facts["events"]:
         yield (
             "An alarm says that a signal changed, and not why: a power cut can look like a "

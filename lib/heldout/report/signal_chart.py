@@ -58,13 +58,15 @@ def signal_chart(
     event_name: str = "Recorded event",
     percent: bool = False,
     span: tuple[Any, Any] | None = None,
+    top: float = np.inf,
     height: int = 170,
     kind: str = "measured",
 ) -> dict[str, Any]:
     """One or two `lines`, each by date. Alarms sit on the first, at its nearest date.
 
     `unmonitored` holds first and last days. Marks outside `span`, by default the first line's
-    dates, are left out. With `percent`, the values are out of 100.
+    dates, are left out. With `percent`, the values are out of 100. A line runs off the chart
+    above `top`, unless an alarm needs the room.
     """
     main = next(iter(lines.values())).astype(float)
     first, last = map(pd.Timestamp, span or main.index[[0, -1]])
@@ -84,10 +86,12 @@ def signal_chart(
         level = pd.Series(usual, main.index)
         data.append(_line("Usual level", level, color=GREY, dash="dot", width=1.5))
     if raised := shown(alarms):
+        heights = main.reindex(raised, method="nearest").fillna(0).tolist()
+        top = max(top, *heights)
         data.append(
             {
                 "x": [*map(_moment, raised)],
-                "y": main.reindex(raised, method="nearest").fillna(0).tolist(),
+                "y": heights,
                 "mode": "markers",
                 "marker": {"symbol": "triangle-down", "size": 11, "color": RED},
                 "name": "Alarm",
@@ -105,7 +109,7 @@ def signal_chart(
         *_shapes("Not monitored", (gap for gap in gaps if gap[0] < gap[1]), type="rect", **shade),
         *_shapes(event_name, ((day, day) for day in shown(events)), type="line", line=dashed),
     ]
-    top = max((y for trace in data for y in trace["y"] if y is not None), default=0) or 1
+    highest = max((y for trace in data for y in trace["y"] if y is not None), default=0) or 1
     return {
         "data": data,
         "layout": {
@@ -113,7 +117,7 @@ def signal_chart(
             "xaxis": {"type": "date", "range": [_moment(left), _moment(right)]},
             "yaxis": {
                 "title": {"text": html.escape(axis)},
-                "range": [0, 1.06 * top],
+                "range": [0, 1.06 * min(highest, top)],
                 "ticksuffix": "%" * percent,
             },
             "shapes": shapes,
