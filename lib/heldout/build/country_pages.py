@@ -2,19 +2,19 @@
 
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from datetime import date, timedelta
+from datetime import date
+from functools import partial
 from operator import itemgetter
-from typing import Any
 
 import jinja2
-import pandas as pd
 from bs4 import BeautifulSoup
 from markupsafe import Markup, escape
 
+from heldout.build.country_charts import chart, close_view, scores_chart, series
 from heldout.countries import countries
 from heldout.paths import ROOT
-from heldout.report import figures, still, text, theme
-from heldout.report.country_facts import Facts, country_facts
+from heldout.report import text
+from heldout.report.country_facts import Facts, country_facts, distinct_events
 from heldout.report.results import Result
 from heldout.report.signal_chart import signal_chart
 
@@ -33,7 +33,7 @@ def _frame(rendered: str) -> str:
     for part in page.select("#TOC, .page-navigation, script[src$='finder.js']"):
         part.decompose()
     main = page.select("main")[0]
-    kept = [part.extract() for part in main.select("#title-block-header, .banner")]
+    kept = [part.extract() for part in main.select("#title-block-header")]
     main.clear()
     main.extend([*kept, _BODY])
     return str(page)
@@ -56,7 +56,9 @@ def _periods(spans: Iterable[Sequence[str]]) -> str:
     def month(iso: str) -> str:
         return f"{date.fromisoformat(iso):%B %Y}"
 
-    return "; ".join(dict.fromkeys(f"{month(a)} to {month(b)}" for a, b in sorted(spans)))
+    return "; ".join(
+        dict.fromkeys(f"{month(a)} to {month(b)}" for a, b in sorted(map(tuple, spans)))
+    )
 
 
 def _length_in_days(span: Mapping[str, str]) -> int:
@@ -83,35 +85,6 @@ def _main_events(listed: Sequence[Facts]) -> list[Facts]:
     return sorted(order[:_EVENTS_NAMED], key=itemgetter("date"))
 
 
-def _chart(spec: dict[str, Any], name: str, alt: str) -> Markup:
-    return Markup(f'<div class="chart">{still.draw(spec, name, alt)}</div>')
-
-
-def _series(values: Sequence[float | None], first: str, step_days: int = 1) -> pd.Series:
-    """A week's value stands at its middle."""
-    start = pd.Timestamp(first) + timedelta(step_days // 2)
-    return pd.Series(values, pd.date_range(start, periods=len(values), freq=f"{step_days}D"), float)
-
-
-def _close_view(event: Facts, **marks: Any) -> dict[str, Any]:
-    first, shares = event["around"]["first"], event["around"]["shares"]
-    lines = {name: 100 * _series(days, first) for name, days in shares.items()}
-    # A rush of tests in the weeks after would flatten the event itself.
-    start = pd.Timestamp(event["date"])
-    top = max(250, *(line[start : start + timedelta(4)].fillna(0).max() for line in lines.values()))
-    axis = "Each day, as a share of the usual level"
-    look: dict[str, Any] = {"usual": 100, "percent": True, "top": top, "height": 110}
-    return signal_chart(lines, axis, events=[start], **look, **marks)
-
-
-def _scores_chart(timeline: Mapping[str, Any], kind: str) -> dict[str, Any]:
-    scores = 100 * _series(timeline["scores"], timeline["first_day"], timeline["step_days"])
-    axis = "Mean score in each week, out of 100"
-    spec = figures.timeline_parts(scores.to_dict(), threshold=50, axis=axis)
-    spec["layout"]["template"] = theme.template(kind)
-    return spec
-
-
 def country_pages(
     results: Mapping[str, Result], rendered: str, credited: Collection[str] = ()
 ) -> dict[str, str]:
@@ -131,10 +104,11 @@ def country_pages(
     jinja.filters["periods"] = _periods
     jinja.filters["upper_first"] = lambda words: words[:1].upper() + words[1:]
     jinja.globals |= {"long_gaps": _long_gaps, "main_events": _main_events, "zip": zip}
-    jinja.globals |= {"chart": _chart, "signal_chart": signal_chart, "series": _series}
-    jinja.globals |= {"close_view": _close_view, "scores_chart": _scores_chart}
-    template = jinja.get_template("country.html.jinja")
+    jinja.globals |= {"distinct_events": distinct_events, "signal_chart": signal_chart}
+    jinja.globals |= {"series": series, "close_view": close_view, "scores_chart": scores_chart}
     frame, study = _frame(rendered), next(iter(results.values()))["study"]
+    jinja.globals["chart"] = partial(chart, kind=study["kind"])
+    template = jinja.get_template("country.html.jinja")
     totals = results.get("events", {}).get("metrics", {}).get("signals", {})
     files: dict[str, str] = {}
     for code in countries():

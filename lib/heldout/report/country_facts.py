@@ -1,6 +1,7 @@
 """All that the chapters' results say of one country. Its page and its JSON both come from this."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, timedelta
 from typing import Any
 
@@ -12,6 +13,7 @@ from heldout.report.results import FORMAT_VERSION, Result
 Facts = dict[str, Any]
 # A close view, and a link to the source, reach this far to each side of an event's start.
 AROUND_DAYS = 14
+OUTCOMES = ("found", "missed", "merged", "not monitored")
 _POSITIVE_MEANS = {
     "rule": "A positive day is one on which enough tests of sensitive websites looked blocked. "
     "That does not prove that a government blocked anything: a network fault, a site that turns "
@@ -88,6 +90,16 @@ def country_facts(code: str, results: Mapping[str, Result]) -> Facts:
         ],
     }
     return facts | {"caveats": list(_caveats(facts, study))}
+
+
+def distinct_events(listed: Iterable[Facts]) -> list[Facts]:
+    """Each listed event once, in order of date. Where signals overlap, its best outcome holds."""
+    best: dict[tuple[str, str, int], Facts] = {}
+    twins: Counter[tuple[str, str, str]] = Counter()
+    for event in sorted(listed, key=lambda event: OUTCOMES.index(event["outcome"])):
+        twins[own := (event["date"], event["kind"], event["signal"])] += 1
+        best.setdefault((event["date"], event["kind"], twins[own]), event)
+    return [best[key] for key in sorted(best)]
 
 
 def _with_link(event: Facts, code: str, signals: Mapping[str, Facts]) -> Facts:

@@ -107,7 +107,9 @@ def signal_chart(
     dashed = {"color": GREEN, "dash": "dash", "width": 1.5}
     shapes = [
         *_shapes("Not monitored", (gap for gap in gaps if gap[0] < gap[1]), type="rect", **shade),
-        *_shapes(event_name, ((day, day) for day in shown(events)), type="line", line=dashed),
+        *_shapes(
+            html.escape(event_name), ((day, day) for day in shown(events)), type="line", line=dashed
+        ),
     ]
     highest = max((y for trace in data for y in trace["y"] if y is not None), default=0) or 1
     return {
