@@ -57,11 +57,18 @@ def count(value: float | Estimate | None, signed: bool = False) -> str:
     return number(value, int(abs(value) < 20 and round(value, 1) % 1 != 0), signed)
 
 
+def plural(noun: str) -> str:
+    if noun.endswith("series"):
+        return noun
+    return re.sub("(?<=[^aeiou])y$", "ie", re.sub("(s|x|ch|sh)$", r"\1e", noun)) + "s"
+
+
 def of(amount: float | Estimate, noun: str) -> str:
     """As in "1 event", "0.25 alarms" and "2 countries"."""
     value = _value(amount)
-    written = f"{value:.2g}" if 0 < value < 1 else count(value)
-    return f"{written} {noun if written == '1' else re.sub('ry$', 'rie', noun) + 's'}"
+    written = f"{value:.2g}" if 0 < abs(value) < 1 else count(value)
+    written = written.replace("-", MINUS)
+    return f"{written} {noun if written.lstrip(MINUS) == '1' else plural(noun)}"
 
 
 def points(change: float | Estimate | None, signed: bool = True) -> str:
@@ -110,8 +117,16 @@ def by_sign(difference: Estimate, above: str, below: str, inconclusive: str) -> 
     return {1: above, -1: below, 0: inconclusive}[difference.sign]
 
 
+def against(difference: Estimate, rival: str) -> str:
+    """As in "does better than chance". It is a whole predicate, so that every branch fits."""
+    if math.isnan(difference.value):
+        return f"cannot be compared with {rival}"
+    phrases = ("does better than", "does worse than", "does not clearly differ from")
+    return f"{by_sign(difference, *phrases)} {rival}"
+
+
 def listing(items: Iterable[str]) -> str:
-    *others, last = list(items) or ["none"]
+    *others, last = list(map(str, items)) or ["none"]
     return f"{', '.join(others)} and {last}" if others else last
 
 
@@ -138,7 +153,9 @@ def verdict(promoted: bool | None, close: bool = False) -> str:
 def outcome(gate: Gate | Mapping[str, Any]) -> str:
     """The verdict of a gate, or of one that a result has stored."""
     read = gate.get if isinstance(gate, Mapping) else partial(getattr, gate)
-    return "too close to call" if read("disputed") else verdict(read("promoted"), read("close"))
+    return (
+        "too close to call" if read("disputed") else verdict(read("promoted"), bool(read("close")))
+    )
 
 
 def firmness(gate: Gate) -> str:
@@ -149,7 +166,8 @@ def firmness(gate: Gate) -> str:
     resamples = f"The verdict is the same in {percent(gate.support)} of resamples"
     if gate.seeds["tried"] == 1:
         return f"{resamples} of the countries."
-    passed = "Taken one at a time, {passed} of {tried} seeds pass.".format(**gate.seeds)
+    verb = "passes" if gate.seeds["passed"] == 1 else "pass"
+    passed = "Taken one at a time, {passed} of {tried} seeds {}.".format(verb, **gate.seeds)
     return f"{resamples} of the countries and seeds. {passed}"
 
 
