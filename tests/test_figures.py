@@ -1,6 +1,9 @@
 """Figures, and their drawing without scripts."""
 
+import base64
+import io
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +14,7 @@ import plotly.graph_objects as go
 import pytest
 from bs4 import BeautifulSoup
 
+from heldout.countries import countries, country_name
 from heldout.report import figures, theme
 from heldout.report.axes import Axis
 
@@ -76,7 +80,7 @@ def test_marks_whiskers_and_ticks_share_one_scale():
     ticks = {text.text: text["x"] for text in page.select(".ticks text")}
     assert ticks == {"\u221210": "0%", "\u22125": "25%", "0": "50%", "5": "75%", "10": "100%"}
     (mark,) = page.select("use")
-    assert (mark["x"], mark.text) == ("60%", "Pooling: 2.0 (\u22125.0 to 5.0)")
+    assert (mark["x"], mark.text) == ("60%", "Pooling\nPoints: 2.0 (\u22125.0 to 5.0)")
     assert page.select(".lines path")[-1]["d"] == f"M250 {mark['y']}L750 {mark['y']}"
 
 
@@ -96,7 +100,7 @@ def test_zero_has_a_place_on_a_log_axis_and_chosen_countries_are_named():
         RATES, RATES, "x", "y", TAILS, (0 * RATES, 2 * RATES), log=True, name=["GL", "IR", "FR"]
     )
     page = drawn(figure)
-    marks = {mark.text.split(":")[0]: mark["x"] for mark in page.select("use")}
+    marks = {mark.text.split("\n")[0]: mark["x"] for mark in page.select("use")}
     assert len(page.select("use")) == len(marks) == 5
     assert marks["Greenland"] == page.find("text", string="0")["x"]
     assert {"Greenland", "Iran"} == set(words(page)) & {"Greenland", "Iran", "France", "Japan"}
@@ -171,6 +175,77 @@ def test_a_row_title_stays_text():
     block = output(figures.intervals({"": {title: (1, 0, 2)}}, "x"), title)["text/markdown"]
     assert title in words(BeautifulSoup(block, "html.parser"))
     assert "{{<" not in block and block.count("</script>") == 1
+
+
+def place(mark):
+    return float(mark["x"].removesuffix("%")), float(mark["y"])
+
+
+def tips(figure):
+    return [mark.text.split("\n") for mark in drawn(figure).select("use")]
+
+
+def table(figure):
+    link = drawn(figure).select_one(".figure-csv")
+    return pd.read_csv(io.BytesIO(base64.b64decode(link["href"].partition(",")[2])))
+
+
+def test_a_tip_names_its_series_and_gives_each_number_its_axis():
+    figure = figures.curves({"Ours": {4: (0.35, 0.3, 0.4)}}, "k", "Mean F1", 100)
+    assert tips(figures.add_published(figure, {4: 61.2}, "Theirs")) == [
+        ["Ours", "k: 4", "Mean F1: 35.0 (30.0 to 40.0)"],
+        ["Theirs, published", "k: 4", "Mean F1: 61.2"],
+    ]
+    figure = figures.intervals({"Pooled F1": {"Trees": (1, 0, 2)}}, "Gain, points")
+    assert tips(figure) == [["Trees, Pooled F1", "Gain, points: 1.00 (0.00 to 2.00)"]]
+
+
+def test_countries_on_one_spot_are_all_named_whichever_is_on_top():
+    days = pd.Series({"OM": 3, "QA": 3, "BH": 3, "IR": 9})
+    found = tips(figures.country_scatter(days, 2 * days, "Days", "F1", TAILS))
+    shared = ["Bahrain, Oman and Qatar", "Days: 3", "F1: 6"]
+    assert sorted(found) == [shared] * 3 + [["Iran", "Days: 9", "F1: 18"]]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_name_is_tied_to_its_own_dot_and_clear_of_other_names(seed):
+    codes = [code for code in countries() if len(country_name(code)) < 10][:60]
+    x, y = (pd.Series(v, codes) for v in np.random.default_rng(seed).lognormal(size=(2, 60)))
+    named = (x + y).nlargest(4).index
+    page = drawn(figures.country_scatter(x, y, "x", "y", {}, log=seed % 2, name=named))
+    dots = {mark.text.split("\n")[0]: place(mark) for mark in page.select("use")}
+    boxes = []
+    for code, leader in zip(named, page.select(".leader"), strict=True):
+        name = leader.find_next("text")
+        assert name.text == country_name(code)
+        assert place(leader) == pytest.approx(dots[name.text], abs=0.15)
+        dx, dy = map(float, re.split("[L ]", leader.path["d"])[2:])
+        assert float(name["y"]) - float(leader["y"]) - dy == pytest.approx(4.5, abs=0.2)
+        end, width = 3 * float(name["x"][:-1]) + dx, 7 * len(name.text)
+        left = end - width * (name["text-anchor"] == "end")
+        assert 0 <= left <= 310 - width
+        level = float(name["y"])
+        assert not [1 for a, b, c in boxes if left < b and a < left + width and abs(level - c) < 14]
+        boxes.append((left, left + width, level))
+
+
+def test_a_figures_csv_holds_the_true_values_where_marks_are_shifted():
+    figure = figures.curves({"A": CURVE, "B": CURVE}, "k", "F1", 100, ticks=[0, 4])
+    rows = table(figures.add_published(figure, {4: 61.2}, "Theirs"))
+    assert list(rows) == ["Series", "k", "F1", "F1, low", "F1, high", "Kind of data"]
+    assert list(rows.iloc[0]) == ["A", 0, 40, 30, 45, "measured"]
+    assert list(rows["k"]) == [0, 4, 60, 240] * 2 + [4]
+    assert list(rows.iloc[-1].dropna()) == ["Theirs", 4, 61.2, "published"]
+    rows = table(figures.country_scatter(RATES, RATES, "x", "y", TAILS, log=True, name=["IR"]))
+    assert dict(zip(rows["Country"], rows["x"], strict=True)) == dict(RATES.rename(country_name))
+    assert len(table(figures.movers({"k = 4": RATES}, "Points", "k = 4", most=2))) == len(RATES)
+
+
+def test_any_figure_has_a_csv_whose_text_stays_text():
+    rows = table(figures.timeline(DAYS))
+    assert list(rows.iloc[3]) == ["2022-09-21", 9, "measured"]
+    assert list(table(go.Figure(go.Bar(x=["=1+1", "b"], y=[1, 2])))["x"]) == ["'=1+1", "b"]
+    assert table(go.Figure(go.Heatmap(z=np.eye(2)))).shape == (2, 3)
 
 
 def test_a_last_bit_changes_nothing():

@@ -4,6 +4,7 @@ import html
 import textwrap
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -14,12 +15,15 @@ import plotly.graph_objects as go
 from heldout.countries import country_name
 from heldout.evaluation.bootstrap import Estimate
 from heldout.report import text
-from heldout.report.axes import LETTER, PHONE_WIDTH, log_ticks, plain_number
+from heldout.report.axes import log_ticks, plain_number
+from heldout.report.dot_names import add_names
+from heldout.report.figure_table import stated
 from heldout.report.still import LINE_HEIGHT
-from heldout.report.theme import GREEN, GREY, HEIGHT, KIND_COLOURS, RED, SYMBOLS
+from heldout.report.theme import GREEN, GREY, KIND_COLOURS, RED, SYMBOLS
 
 Range = tuple[float, float, float]  # a value, and its interval's ends
 Tails = Mapping[str, Sequence[str]]
+_TIP_LETTERS = 44
 _DOTTED = {"color": GREY, "dash": "dot", "width": 1.5}
 
 
@@ -47,13 +51,21 @@ def _whiskers(ranges: Any, thickness: float) -> dict[str, Any]:
     return reaches | {"width": 0, "thickness": thickness}
 
 
-def _tips(titles: Iterable[str], ranges: Any, scale: float) -> dict[str, Any]:
-    digits = 1 if scale > 1 else 2
-    tips = [
-        "{}: {} ({} to {})".format(title, *(text.number(part, digits) for part in parts))
-        for title, *parts in zip(titles, *ranges, strict=True)
-    ]
-    return {"hovertext": tips, "hoverinfo": "text"}
+def _tip(names: Iterable[str], values: Mapping[str, str]) -> str:
+    """What a mark stands for, and then each value after its axis's title, which has its unit."""
+    lines = [": ".join(filter(None, pair)) for pair in values.items()]
+    heading = ", ".join(filter(None, map(str, names)))
+    return "<br>".join(_wrapped(line, _TIP_LETTERS) for line in [heading, *lines] if line)
+
+
+def _spans(ranges: Any, scale: float) -> list[str]:
+    written = (map(partial(text.number, digits=1 if scale > 1 else 2), r) for r in ranges.T)
+    return ["{} ({} to {})".format(*parts) for parts in written]
+
+
+def _with_ends(title: str, ranges: Any) -> dict[str, Any]:
+    title = title or "Value"
+    return dict(zip((title, f"{title}, low", f"{title}, high"), map(_floats, ranges), strict=True))
 
 
 def _figure(traces: Sequence[Any], x_title: str, y_title: str) -> go.Figure:
@@ -94,7 +106,12 @@ def intervals(
             name=name,
             mode="markers",
             marker={"size": 10, "symbol": SYMBOLS[place % len(SYMBOLS)]},
-            **_tips((html.escape(str(row), quote=False) for row in values), ranges, scale),
+            hovertext=[
+                _tip([row, name], {axis: span})
+                for row, span in zip(values, _spans(ranges, scale), strict=True)
+            ],
+            hoverinfo="text",
+            meta=stated({"Row": map(str, values)} | _with_ends(axis, ranges)),
         )
     figure.update_yaxes(
         tickvals=rules, showticklabels=False, zeroline=False, range=[rules[-1] + 1, 0]
@@ -131,12 +148,19 @@ def curves(
             name=name,
             mode="lines+markers",
             marker={"symbol": SYMBOLS[place % len(SYMBOLS)], "size": 7 if len(x) < 16 else 4},
-            **_tips((f"At {_rounded(at)}" for at in x), ranges, scale),
+            hovertext=[
+                _tip([name], {x_title: _rounded(at), y_title: span})
+                for at, span in zip(x, _spans(ranges, scale), strict=True)
+            ],
+            hoverinfo="text",
+            meta=stated({x_title: _floats(x)} | _with_ends(y_title, ranges)),
         )
     return figure
 
 
 def add_published(figure: go.Figure, values: Mapping[Any, float], name: str) -> go.Figure:
+    x_title, y_title = (figure.layout[axis].title.text or "" for axis in ("xaxis", "yaxis"))
+    columns: dict[str, Any] = {x_title: map(float, values), y_title: _floats([*values.values()])}
     return figure.add_scatter(
         x=[float(x) for x in values],
         y=list(values.values()),
@@ -148,8 +172,12 @@ def add_published(figure: go.Figure, values: Mapping[Any, float], name: str) -> 
             "size": 11,
             "line_width": 2,
         },
-        hovertext=[f"Published, at {x}: {_rounded(y)}" for x, y in values.items()],
+        hovertext=[
+            _tip([name, "published"], {x_title: _rounded(float(x)), y_title: _rounded(y)})
+            for x, y in values.items()
+        ],
         hoverinfo="text",
+        meta=stated(columns | {"Kind of data": ["published"] * len(values)}),
     )
 
 
@@ -164,30 +192,14 @@ def _by_tail(codes: pd.Index, tails: Tails) -> dict[str, pd.Index]:
     return groups | {"Other countries": codes}
 
 
-def _name_positions(shares: pd.DataFrame, codes: Sequence[str]) -> list[str]:
-    """For each named dot, the side on which its name hides least, on a phone."""
-    dots = (0.05 + 0.9 * shares) * [PHONE_WIDTH, HEIGHT - 60]
-    names: list[tuple[float, float, float]] = []  # each one's left end, right end and level
-    positions = []
-    for code in codes:
-        (x, y), width = dots.loc[code], LETTER * len(country_name(code))
-        lefts = {"right": x + 7, "left": x - 7 - width, "center": x - width / 2}
-        levels = {"middle": y, "top": y + 12, "bottom": y - 12}
-        boxes = {
-            f"{level} {side}": (left, left + width, at)
-            for level, at in levels.items()
-            for side, left in lefts.items()
-            if (level, side) != ("middle", "center")
-        }
-        costs = {
-            position: 1000 * (left < 0 or right > PHONE_WIDTH + 8)
-            + 100 * sum(left < b and a < right and abs(at - c) < LINE_HEIGHT for a, b, c in names)
-            + (dots["x"].between(left, right) & dots["y"].between(at - 9, at + 9)).sum()
-            for position, (left, right, at) in boxes.items()
-        }
-        positions.append(min(costs, key=costs.__getitem__))
-        names.append(boxes[positions[-1]])
-    return positions
+def _country_tips(true: pd.DataFrame, x_title: str, y_title: str) -> pd.Series:
+    """Countries with the same values share one dot, so its tip names them all."""
+    written = true.map(_rounded).astype(str)
+    tips = pd.Series("", true.index, dtype=object)
+    for (x, y), same in written.groupby(["x", "y"]):
+        names = sorted(map(country_name, same.index))
+        tips[same.index] = _tip([text.listing(names)], {x_title: x, y_title: y})
+    return tips
 
 
 def country_scatter(
@@ -212,14 +224,19 @@ def country_scatter(
     zero, axis = _log_axis(true[logarithmic].to_numpy().ravel())
     drawn[logarithmic] = true[logarithmic].clip(lower=zero)
     figure.update_layout({f"{side}axis": axis for side in logarithmic})
+    tips = _country_tips(true, x_title, y_title)
     for place, (group, codes) in enumerate(_by_tail(true.index, tails).items()):
+        columns: dict[str, Any] = {
+            "Country": map(country_name, codes),
+            x_title: _floats(true["x"][codes]),
+        }
+        ends = [true["y"][codes], *(end[codes] for end in y_range or ())]
+        columns |= _with_ends(y_title, ends) if y_range else {y_title: _floats(ends[0])}
         trace = go.Scatter(
             x=_floats(drawn["x"][codes]),
             y=_floats(drawn["y"][codes]),
-            hovertext=[
-                f"{country_name(code)}: {_rounded(across)} across, {_rounded(up)} up"
-                for code, across, up in true.loc[codes].itertuples()
-            ],
+            hovertext=list(tips[codes]),
+            meta=stated(columns),
             hoverinfo="text",
             name=group,
             mode="markers",
@@ -238,17 +255,7 @@ def country_scatter(
         start, end = float(drawn.min().min()) if logarithmic else 0, float(drawn.max().max())
         figure.add_shape(type="line", x0=start, y0=start, x1=end, y1=end, line=_DOTTED)
     if named := [code for code in dict.fromkeys(name) if code in drawn.index]:
-        even = drawn.assign(**{side: np.log(drawn[side]) for side in logarithmic})
-        shares = ((even - even.min()) / (even.max() - even.min())).fillna(0.5)
-        figure.add_scatter(
-            x=_floats(drawn["x"][named]),
-            y=_floats(drawn["y"][named]),
-            text=[country_name(code) for code in named],
-            textposition=_name_positions(shares, named),
-            mode="text",
-            hoverinfo="skip",
-            showlegend=False,
-        )
+        add_names(figure, drawn, {code: country_name(code) for code in named})
     return figure
 
 
@@ -296,6 +303,9 @@ def movers(
     figure.update_yaxes(range=[count - 0.5, -0.8], showgrid=False, zeroline=False)
     figure.update_layout(updatemenus=[menu], showlegend=False, height=70 + 34 * count)
     figure.plotly_update(*views[start])
+    table = pd.DataFrame(changes).dropna(how="all").sort_index().round(6)
+    columns = {f"{axis}, at {label}": _floats(column) for label, column in table.items()}
+    figure.update_traces(meta=stated({"Country": map(country_name, table.index)} | columns))
     return figure
 
 

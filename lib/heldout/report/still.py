@@ -5,6 +5,7 @@ Text takes the page's colour, so it suits both themes too.
 """
 
 import html
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
@@ -35,12 +36,13 @@ _KNOWN = {
     "showgrid showticklabels anchor domain",
     "trace": "type x y x0 dx mode name marker line error_x error_y text textposition hovertext "
     "hoverinfo hovertemplate customdata showlegend legendgroup visible opacity orientation zorder "
-    "xaxis yaxis cliponaxis",
+    "xaxis yaxis cliponaxis meta",
     "marker": "color size symbol opacity line",
     "line": "color width dash",
     "error": "array arrayminus width thickness color",
     "shape": "type x0 x1 y0 y1 xref yref line fillcolor opacity layer name showlegend",
-    "annotation": "text x y xref yref xanchor yanchor align showarrow xshift yshift",
+    "annotation": "text x y xref yref xanchor yanchor align showarrow xshift yshift "
+    "ax ay arrowhead arrowwidth arrowcolor standoff",
 }
 
 
@@ -70,8 +72,12 @@ def _lines(text: object) -> list[str]:
     return [html.unescape(re.sub(r"</?[a-z][^>]*>", "", line)) for line in lines]
 
 
+def plain(text: object) -> str:
+    return " ".join(_lines(text))
+
+
 def _title(owner: Spec, role: str) -> str:
-    words = " ".join(_lines(owner.get("title", {}).get("text", "")))
+    words = plain(owner.get("title", {}).get("text", ""))
     return _tag("div", safe(words), class_=role) if words else ""
 
 
@@ -106,6 +112,16 @@ def _each(value: Any, count: int) -> Sequence[Any]:
     return [*value, *[None] * count][:count] if isinstance(value, list) else [value] * count
 
 
+def steps(trace: Spec) -> list[Any]:
+    """The x values of a trace that gives only their start and their step."""
+    start, step = trace.get("x0", 0), trace.get("dx", 1)
+    offsets = [n * step for n in range(len(trace["y"]))]
+    if isinstance(start, str):
+        first = datetime.fromisoformat(start)
+        return [(first + timedelta(milliseconds=offset)).isoformat() for offset in offsets]
+    return [start + offset for offset in offsets]
+
+
 class _Trace:
     def __init__(self, spec: Spec, colour: str) -> None:
         if spec.get("type", "scatter") != "scatter" or "y" not in spec:
@@ -116,16 +132,8 @@ class _Trace:
         if any(isinstance(value, list) for value in self.marker.values()):
             raise Undrawable("markers that differ within a trace")
         self.colour = self.marker.get("color", spec.get("line", {}).get("color", colour))
-        self.values = {"y": spec["y"], "x": _each(spec.get("x") or self._steps(), len(spec["y"]))}
+        self.values = {"y": spec["y"], "x": _each(spec.get("x") or steps(spec), len(spec["y"]))}
         self.mode = spec.get("mode", "lines+markers" if len(spec["y"]) < 20 else "lines")
-
-    def _steps(self) -> list[Any]:
-        start, step = self.spec.get("x0", 0), self.spec.get("dx", 1)
-        offsets = [n * step for n in range(len(self.spec["y"]))]
-        if isinstance(start, str):
-            first = datetime.fromisoformat(start)
-            return [(first + timedelta(milliseconds=offset)).isoformat() for offset in offsets]
-        return [start + offset for offset in offsets]
 
     def whiskers(self, side: str) -> Iterator[tuple[int, float, float]]:
         """The place in the trace of each point that has an interval, and the interval's ends."""
@@ -273,7 +281,7 @@ class Plot:
                 continue
             down = self._down(y)
             if "markers" in trace.mode:
-                tip = _tag("title", safe(", ".join(_lines(hover)))) if hover else ""
+                tip = _tag("title", "&#10;".join(map(safe, _lines(hover)))) if hover else ""
                 yield _tag("use", tip, href=f"#{symbol}", x=f"{_short(100 * x)}%", y=_short(down))
             if "text" in trace.mode and label not in (None, ""):
                 level, side = (position or "middle center").split()
@@ -282,13 +290,20 @@ class Plot:
                 yield _text(label, x, down + dy, anchor, hang, dx)
 
     def _annotation(self, note: Spec) -> str:
-        if _known("annotation", note).get("showarrow", True):
-            raise Undrawable("an arrow")
-        x, y = self._share(note, "x"), self._down(self._share(note, "y"))
+        x, y = self._share(_known("annotation", note), "x"), self._down(self._share(note, "y"))
+        dx, dy, leader = note.get("xshift", 0), -note.get("yshift", 0), ""
+        if note.get("showarrow", True):
+            if note.get("arrowhead") != 0 or not (note.get("ax") or note.get("ay")):
+                raise Undrawable("an arrow with a head")
+            dx, dy = note.get("ax", -10), note.get("ay", -30)
+            gap = note.get("standoff", 0) / math.hypot(dx, dy)
+            path = f"M{_short(gap * dx)} {_short(gap * dy)}L{dx} {dy}"
+            line = _stroke(path, {}, note.get("arrowcolor", "currentColor"), 1)
+            place = {"x": f"{_short(100 * x)}%", "y": _short(y), "overflow": "visible"}
+            leader = _tag("svg", line, class_="leader", **place)
         anchor = {"left": "start", "right": "end"}.get(note.get("xanchor", ""), "middle")
         hang = {"top": 1, "bottom": 0}.get(note.get("yanchor", ""), 0.5)
-        y -= note.get("yshift", 0)
-        return _text(note.get("text", ""), x, y, anchor, hang, note.get("xshift", 0))
+        return leader + _text(note.get("text", ""), x, y + dy, anchor, hang, dx)
 
     def legend_keys(self) -> list[tuple[str, str]]:
         """Each entry of the legend: its sample, 20 px wide around the origin, and its name."""
@@ -311,10 +326,7 @@ class Plot:
         if not (keys := self.legend_keys()):
             return ""
         box = {"viewBox": "-10 -8 20 16", "width": 20, "height": 16}
-        entries = (
-            _tag("span", _tag("svg", key, **box), safe(" ".join(_lines(name))))
-            for key, name in keys
-        )
+        entries = (_tag("span", _tag("svg", key, **box), safe(plain(name))) for key, name in keys)
         return _tag("div", _title(self.layout.get("legend", {}), "of"), *entries, class_="legend")
 
     def svg(self) -> str:
@@ -385,6 +397,6 @@ def draw(spec: Spec, name: str, alt: str) -> str:
         ]
         checked = " checked" * (n == menus[0].get("active", 0))
         radio = f'<input type="radio" name="{safe(name)}"{checked}>'
-        choices.append(_tag("label", radio, safe(" ".join(_lines(button.get("label", n))))))
+        choices.append(_tag("label", radio, safe(plain(button.get("label", n)))))
         choices.append(view(data, _updated(spec["layout"], relayout), f"{name}-view{n}"))
     return _tag("div", *choices, class_="views")

@@ -158,6 +158,11 @@ def to_csv(table: pd.DataFrame) -> str:
     return str(safe.to_csv(index=False, lineterminator="\n"))
 
 
+def csv_link(table: pd.DataFrame, name: str, role: str = "csv") -> str:
+    address = "data:text/csv;base64," + base64.b64encode(to_csv(table).encode("utf-8-sig")).decode()
+    return f'<a class="{role}" download="{name}.csv" href="{address}">Download CSV</a>'
+
+
 def _pipe_table(columns: Sequence[tuple[str, list[Cell]]]) -> str:
     is_text = [any(isinstance(cell.value, str) for cell in cells) for _, cells in columns]
     lines = [
@@ -180,11 +185,7 @@ def table_output(
     columns = _cells(table, digits)
     marked = [cell.kind for _, cells in columns for cell in cells if cell.kind]
     values = _plain(columns)
-    csv = to_csv(values.assign(**{"Kind of data": kinds[0]}))
-    address = "data:text/csv;base64," + base64.b64encode(csv.encode("utf-8-sig")).decode()
+    link = csv_link(values.assign(**{"Kind of data": kinds[0]}), label)
     badges = text.badges([*kinds, *marked])
-    markdown = (
-        f"{_pipe_table(columns)}\n\n: {caption} {badges} {{#tbl-{label}}}\n\n"
-        f'<a class="csv" download="{label}.csv" href="{address}">Download CSV</a>'
-    )
+    markdown = f"{_pipe_table(columns)}\n\n: {caption} {badges} {{#tbl-{label}}}\n\n{link}"
     return markdown, values

@@ -12,6 +12,7 @@ import plotly.graph_objects as go
 
 from heldout.report import still, text
 from heldout.report.axes import Undrawable
+from heldout.report.figure_table import csv_link
 
 # From Okabe and Ito's colour-blind-safe set; all of them show on light and dark pages.
 KIND_COLOURS = {"measured": "#1f87c9", "simulated": "#c0609a", "published": "#d98a00"}
@@ -48,6 +49,7 @@ def template(kind: str) -> dict[str, Any]:
             "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
             "title": {"font": {"size": 13}, "x": 0, "yref": "paper", "automargin": True},
             "hovermode": "closest",
+            "hoverlabel": {"align": "left"},
             "dragmode": False,
             "xaxis": axis,
             "yaxis": axis,
@@ -102,11 +104,15 @@ def figure_output(
     The title stands above the figure. Without one, the caption takes its place.
     """
     spec = specification(figure, kinds[0])
+    link = csv_link(spec, label, kinds[0])
+    for trace in spec["data"]:
+        if isinstance(trace.get("meta"), dict) and "columns" in trace["meta"]:
+            del trace["meta"]
     above, below = (title, caption) if title else (caption, "")
     described = html.unescape(re.sub("</?[a-z][^>]*>", "", alt))
     block = (
         f'::: {{#fig-{label} fig-cap-location="top"}}\n'
-        f"```{{=html}}\n{chart(spec, label, described)}\n```\n\n"
+        f"```{{=html}}\n{chart(spec, label, described)}{link}\n```\n\n"
         f"::: {{.chart-note}}\n{below} {source_line(kinds)}\n:::\n\n{above}\n:::\n"
     )
     return {"application/vnd.plotly.v1+json": spec, "text/markdown": block}

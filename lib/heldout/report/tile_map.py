@@ -66,7 +66,7 @@ _KEY = {
     "f1-2": "50 to 75",
     "f1-3": "75 or more",
     "few": f"Under {FEW_POSITIVES} positive days, or not scored",
-    "absent": "No days of tests",
+    "absent": "Too few tests, or left out",
 }
 
 
