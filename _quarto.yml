@@ -7,7 +7,7 @@ project:
 
 book:
   title: Held Out
-  search: true
+  search: {collapse-after: 4, limit: 30}
   page-navigation: true
   page-footer:
     center: >-

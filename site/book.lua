@@ -1,4 +1,4 @@
--- Lays a notebook out as a chapter: banner and verdict first, prose as prose, nothing from a CDN.
+-- Lays a notebook out as a chapter: the verdict first, the build's details last, prose as prose, nothing from a CDN.
 
 -- As PROSE_MAGICS in lib/heldout/report/magics.py.
 local PROSE_MAGICS = pandoc.List({ "say", "answer", "front_page", "figure", "table", "caveats" })
@@ -83,6 +83,6 @@ function Pandoc(document)
   if verdict then
     document.blocks:insert(top, verdict)
   end
-  document.blocks:insert(top, pandoc.RawBlock("html", BANNER))
+  document.blocks:insert(pandoc.RawBlock("html", BANNER))
   return document
 end

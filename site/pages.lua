@@ -45,6 +45,11 @@ function Pandoc(document)
   if plotly then
     serve("charts", { { name = "plotly.min.js", path = plotly } })
   end
+  -- The countries' pages take their scripts from the page with the finder.
+  if has.chart or has.finder then
+    serve("tips")
+  end
+  serve("search")
   if has.table then
     serve("tables")
   end

@@ -8,13 +8,22 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from pathlib import PurePosixPath
+from typing import Any
 from urllib.parse import quote
 
+import yaml
+
+from heldout.paths import ROOT
 from heldout.study import Study
 
 BOOK = "Held Out"
 SIMULATED = "[Simulated] "
+_WARNING = (
+    '<p class="simulated-warning"><strong>Simulated data.</strong> '
+    "Nothing in this book describes a real country.</p>"
+)
 _STRIP = '<p class="simulated-mark" aria-hidden="true">Simulated data: made-up numbers</p>'
 
 
@@ -32,10 +41,11 @@ class Marks:
         """`path` is the page's place in the book, such as notebooks/pooling.html."""
         chapter = PurePosixPath(path).stem if path.startswith("notebooks/") else None
         title = re.findall("<title>(.*?)</title>", page)[0]
-        foot = self._citation(path, title)
-        page = _swap(page, r'<p class="banner\b.*?</p>', self._banner(path, chapter))
+        foot = self._banner(path, chapter) + self._citation(path, title)
+        page = _swap(page, r'<p class="banner\b.*?</p>', "")
         if self.study.kind == "simulated":
             page, foot = _swap(page, "<title>", f"<title>{SIMULATED}"), foot + _STRIP
+            page = re.sub(r"<main\b[^>]*>", rf"\g<0>{_WARNING}", page, count=1)
         if chapter:
             command = f'<pre class="command rerun"><code>{html.escape(self.commands[chapter])}'
             page = _swap(page, '<pre class="command rerun"><code>[^<]*', command)
@@ -49,11 +59,7 @@ class Marks:
 
     def _banner(self, path: str, chapter: str | None) -> str:
         simulated = self.study.kind == "simulated"
-        notes = [
-            "<strong>Simulated data.</strong> Nothing in this book describes a real country."
-            if simulated
-            else "<strong>Measured data.</strong>"
-        ]
+        notes = [f"<strong>{self.study.kind.capitalize()} data.</strong>"]
         if chapter in self.committed or {*self.commands} <= {*self.committed}:
             notes.append("Rendered from the committed notebooks, not executed for this build.")
         elif self.committed and not chapter:
@@ -64,14 +70,16 @@ class Marks:
             other = "the book on real data" if simulated else "the book on simulated data"
             this = "" if page == "index.html" else "this page in "
             notes.append(f'See <a href="{address}">{this}{other}</a>.')
-        return f'<p class="banner{" banner-simulated" * simulated}">{" ".join(notes)}</p>'
+        return f'<p class="banner">{" ".join(notes)}</p>'
 
     def _citation(self, path: str, title: str) -> str:
-        today = date.today()
-        name = plain_title(title)
+        today, name, work = date.today(), plain_title(title), _release()
+        authors = ", ".join(author["name"] for author in work["authors"])
         parts = [
-            f"{BOOK} ({today.year}).",
+            f"{authors} ({date.fromisoformat(work['date-released']).year}).",
             "" if name == BOOK else f"“{name}{'' if name.endswith(('?', '.', '!')) else '.'}”",
+            f"{'In ' * (name != BOOK)}<i>{html.escape(work['title'])}</i>",
+            f"Version {work['version']}, released {work['date-released']}.",
             f"Study: {html.escape(self.study.title)} ({self.study.kind} data).",
             f"Built {today.day} {today:%B %Y}.",
         ]
@@ -80,6 +88,11 @@ class Marks:
             parts.append(html.escape(address))
         words = " ".join(filter(None, parts))
         return f'<p class="cite"><strong>Cite this page.</strong> <span>{words}</span></p>'
+
+
+@cache
+def _release() -> dict[str, Any]:
+    return dict(yaml.safe_load((ROOT / "CITATION.cff").read_text("utf-8")))
 
 
 def plain_title(title: str) -> str:
