@@ -1,10 +1,11 @@
 """Cache keys: a hash of a pickled job, and of the files that it came from."""
 
+import dis
 import hashlib
 import sys
 import sysconfig
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -74,6 +75,15 @@ def own_code_by_value() -> Iterator[None]:
             cloudpickle.unregister_pickle_by_value(module)
 
 
+def _run_imports(function: FunctionType) -> None:
+    """So that a module which it imports only as it runs is among the user's own."""
+    steps = [step for step in dis.get_instructions(function) if step.opname != "EXTENDED_ARG"]
+    for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname == "IMPORT_NAME":
+            with suppress(ImportError):
+                __import__(step.argval, function.__globals__, None, names.argval, level.argval)
+
+
 class _Describer(cloudpickle.Pickler):
     """Pickles by content, so that equal things give equal bytes in any process."""
 
@@ -110,6 +120,8 @@ class _Describer(cloudpickle.Pickler):
         if not (is_own or "<" in name or home not in sys.modules):
             version = vars(sys.modules[home.partition(".")[0]]).get("__version__")
             return f"{home} {name} {version}"
+        if is_own and isinstance(obj, FunctionType):
+            _run_imports(obj)
         if not isinstance(obj, type):
             return None
         # cloudpickle would give the class a random name.
