@@ -8,7 +8,7 @@ from heldout.events.signals import Signal
 BUDGETS = (0.1, 0.25, 0.5, 1, 2, 4, 8, 12)
 THRESHOLDS = {
     "tor": (7.99, 5.25, 4.35, 3.49, 2.85, 2.28, 1.70, 1.28),
-    "ooni": (10.96, 8.39, 7.08, 5.65, 4.57, 3.70, 2.87, 2.34),
+    "ooni": (10.96, 8.41, 7.08, 5.64, 4.57, 3.70, 2.87, 2.34),
 }
 # An alarm is strong if this budget would raise it.
 STRONG_BUDGET = 0.25

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from heldout.events.levels import (
     KNOWN_DAYS,
@@ -19,13 +20,14 @@ from heldout.events.levels import (
 )
 from heldout.panel.features import web_counts
 from heldout.panel.grid import Floats, Grid, last_before, ratio
+from heldout.sources.coverage import coarse_grain
 from heldout.sources.exports import UNCATEGORISED
 from heldout.sources.inputs import Inputs
 
 __all__ = ["KNOWN_DAYS", "USUAL_DAYS", "WORLD", "Flags", "Signal", "signals"]
 
 # The last day of each country whose own file ends before the others.
-Ends = Mapping[str, pd.Timestamp]
+Ends = Mapping[str, str | pd.Timestamp]
 # Blocked and tested counts, by what was tested.
 Shares = dict[str, tuple[Floats, Floats]]
 WATCHED = {
@@ -109,30 +111,33 @@ class Signal:
         """A phrase, or "" if the country was monitored on that day."""
         if country not in self.grid.countries:
             return "not in the data"
-        return str(self._reasons(country).get(day, "outside the days of the data"))
+        if day not in self.dates:
+            return "outside the days of the data"
+        return str(self._reasons(country)[self.dates.get_loc(day)])
 
     def unmonitored_spans(self, country: str) -> pd.DataFrame:
         """The `start`, `end` and `reason` of each run of days that were not monitored."""
-        days = self._reasons(country).rename_axis("date").reset_index(name="reason")
-        spans = days.groupby((days["reason"] != days["reason"].shift()).cumsum()).agg(
-            start=("date", "first"), end=("date", "last"), reason=("reason", "first")
-        )
-        return spans[spans["reason"] != ""].reset_index(drop=True)
+        reasons = self._reasons(country)
+        starts = np.flatnonzero(np.append(True, reasons[1:] != reasons[:-1]))
+        ends, wanted = np.append(starts[1:], len(reasons)) - 1, reasons[starts] != ""
+        starts, ends = starts[wanted], ends[wanted]
+        spans = {"start": self.dates[starts], "end": self.dates[ends], "reason": reasons[starts]}
+        return pd.DataFrame(spans)
 
-    def _reasons(self, country: str) -> pd.Series:
+    def _reasons(self, country: str) -> NDArray[np.str_]:
         if country not in self.grid.countries:
-            return pd.Series("not in the data", self.dates)
+            return np.full(self.grid.days, "not in the data")
         row = self.grid.countries.get_loc(country)
-        unknown = np.isnan(self.count)
+        unknown = np.isnan(self.count[row])
         reasons = {
             "": self.monitored[row],
             ENDED: self.dates > self.ends.get(country, self.dates[-1]),
             f"under {self.least} {self.unit} a day": self.usual[row] < self.least,
-            GAP: unknown[row] & self.gaps,
-            "no value for that day": unknown[row],
+            GAP: unknown & self.gaps,
+            "no value for that day": unknown,
         }
         too_new = f"fewer than {KNOWN_DAYS} earlier days"
-        return pd.Series(np.select(list(reasons.values()), list(reasons), too_new), self.dates)
+        return np.select(list(reasons.values()), list(reasons), too_new)
 
     @cached_property
     def gaps(self) -> Flags:
@@ -144,14 +149,19 @@ class Signal:
 
 def signals(inputs: Inputs) -> dict[str, Signal]:
     """Every signal that the inputs hold, by name."""
-    found: list[Signal | None] = []
+    found = []
     if inputs.users is not None and len(inputs.users):
         found.append(tor_signal(inputs.users, inputs.users_kind, inputs.ends.get("users")))
     if inputs.counts is not None and len(inputs.counts):
         found.append(ooni_signal(inputs.counts, inputs.ends.get("counts")))
-    if inputs.table is not None and len(inputs.table):
-        found.append(table_signal(inputs.table))
-    return {signal.name: signal for signal in found if signal}
+    for file, table in {"": inputs.table, **inputs.tables}.items():
+        if table is not None and len(table):
+            found += table_signals(table, inputs.ends.get(file))
+    named: dict[str, Signal] = {}
+    for signal in found:
+        name = signal.name if signal.name not in named else f"{signal.name} {len(named) + 1}"
+        named[name] = signal if name == signal.name else replace(signal, name=name)
+    return named
 
 
 def tor_signal(
@@ -182,19 +192,50 @@ def ooni_signal(counts: pd.DataFrame, ends: Ends | None = None) -> Signal:
     return _without_gaps(signal, ends)
 
 
-def table_signal(table: pd.DataFrame) -> Signal | None:
+def table_signals(table: pd.DataFrame, ends: Ends | None = None) -> list[Signal]:
+    """Its tests if it counts them, or else each column of counts, watched as Tor's users are."""
+    names = [name for name, fault in unwatched_columns(table).items() if not fault]
+    if names and (tests := table_signal(table, ends)):
+        return [tests]
+    grid = Grid.spanning(table)
+    return [
+        _without_gaps(Signal(name, name, name, grid, _daily(grid, table, name), 10, True), ends)
+        for name in names
+    ]
+
+
+def unwatched_columns(table: pd.DataFrame) -> dict[str, str]:
+    """Why each column of numbers is not watched; "" where it is."""
+    names = [name for name in table if name not in ("country", "date", "label")]
+    if grain := coarse_grain(table["date"]):
+        return dict.fromkeys(names, f"its rows are {grain}, not days")
+    watched = _tests_and_rate(table)
+    if any(watched) or ("label" in table and table["label"].notna().any()):
+        reason = "in a table of tests or labels, only the tests and their blocked share are watched"
+        return {name: "" if name in watched else reason for name in names}
+    return {name: "a count cannot be negative" if table[name].min() < 0 else "" for name in names}
+
+
+def table_signal(table: pd.DataFrame, ends: Ends | None = None) -> Signal | None:
     """A ready-made table has a signal if it counts its tests, under our name or Voidly's."""
-    tests = next((name for name in ("tested", "measurement_count") if name in table), None)
-    rate = next((name for name in ("block_rate", "anomaly_rate") if name in table), None)
-    if tests is None or table[tests].min() < 0:
+    tests, rate = _tests_and_rate(table)
+    if tests is None:
         return None
     grid = Grid.spanning(table)
     count = _daily(grid, table, tests)
     shares = {}
-    if rate and table[rate].dropna().between(0, 1).all():
+    if rate:
         shares["all sites"] = grid.spread(table, table[rate]) * count, count
     signal = Signal("table", "Measurement counts", "tests", grid, count, least=100, shares=shares)
-    return _without_gaps(signal)
+    return _without_gaps(signal, ends)
+
+
+def _tests_and_rate(table: pd.DataFrame) -> tuple[str | None, str | None]:
+    tests = next((name for name in ("tested", "measurement_count") if name in table), None)
+    rate = next((name for name in ("block_rate", "anomaly_rate") if name in table), None)
+    if tests is None or table[tests].min() < 0:
+        return None, None
+    return tests, rate if rate and table[rate].dropna().between(0, 1).all() else None
 
 
 def _blocked_and_tested(grid: Grid, rows: pd.DataFrame) -> tuple[Floats, Floats]:
@@ -218,7 +259,7 @@ def _after(ends: Ends, grid: Grid) -> Flags:
 
 def _without_gaps(signal: Signal, ends: Ends | None = None) -> Signal:
     """Days after a country's own file, and days when most countries vanish, become unknown."""
-    ends = {code: day for code, day in (ends or {}).items() if day < signal.dates[-1]}
+    ends = {code: day for code, day in (ends or {}).items() if pd.Timestamp(day) < signal.dates[-1]}
     count = np.where(_after(ends, signal.grid), np.nan, signal.count)
     signal = replace(signal, count=count, ends=ends)
     if signal.watch.vanished.any():

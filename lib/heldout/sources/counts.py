@@ -1,5 +1,6 @@
 """OONI exports in; one row a country, day and series out."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
 from heldout.errors import HeldOutError
+from heldout.sources.coverage import early_ends
 from heldout.sources.delimited import THREADS
 from heldout.sources.exports import UNCATEGORISED, Export, country_in_name, read_export
 from heldout.sources.formats import read_sheet
@@ -23,6 +25,7 @@ _KEY = ["country", "date", "series"]
 _COUNTS = ["measurements", "tested", "blocked"]
 # A row's country, day and series are one integer, which sorts as they do.
 _SHIFTS = {"country": 48, "day": 32, "series": 0}
+_NO_END = 2**16
 Rows = dict[str, NDArray[Any]]
 
 
@@ -32,6 +35,8 @@ class Counts:
     dropped: Counter[str]
     named_countries: dict[str, str] = field(default_factory=dict)  # by the file's name
     doubts: list[str] = field(default_factory=list)
+    ends: dict[str, str] = field(default_factory=dict)  # of the countries whose files end early
+    summed_over: list[str] = field(default_factory=list)
 
 
 def tidy(raw: pd.DataFrame) -> pd.DataFrame:
@@ -83,7 +88,7 @@ def read_exports(paths: Sequence[Path], exclude: Collection[str] = ()) -> Counts
 
 def combine(exports: list[Export]) -> Counts:
     """This empties the exports as it goes, so that no row is held twice."""
-    doubts = _check_grain(exports)
+    doubts, ends, summed_over = _check_grain(exports), _early_ends(exports), []
     dropped = sum((export.dropped for export in exports), Counter[str]())
     locate = partial(locate_row, [(e.path, len(e.wanted), e.place) for e in exports])
     names = {
@@ -100,13 +105,33 @@ def combine(exports: list[Export]) -> Counts:
     if "slice" in rows:
         once(["key", "grain", "slice"])
         starts = np.flatnonzero(~_same_as_before(rows, ["key", "grain"]))
+        if len(starts) < len(rows["key"]):
+            summed_over = sorted({axis for export in exports for axis in export.grain} - {"hour"})
         sums = {name: np.add.reduceat(rows[name], starts, dtype="i8") for name in _COUNTS}
         rows = {name: rows[name][starts] for name in ("key", "origin")} | sums
     once(["key"])
     del rows["origin"]
     _drop_totals(rows, names["series"], dropped)
     named = {str(e.path): e.named_country for e in exports if e.named_country}
-    return Counts(_as_frame(rows, names), dropped, named, doubts)
+    return Counts(_as_frame(rows, names), dropped, named, doubts, ends, summed_over)
+
+
+def _early_ends(exports: list[Export]) -> dict[str, str]:
+    """Among the exports of sites, if there are any, since their tests are what is counted."""
+
+    def has_sites(export: Export) -> bool:
+        names, series = export.keys["series"]
+        return any(name.isupper() for name in names[pd.unique(series)])
+
+    files = []
+    for export in list(filter(has_sites, exports)) or exports:
+        (codes, country), (days, day) = export.keys["country"], export.keys["day"]
+        if export.wanted.any():
+            # `heldout fetch` asks for every country's days up to the same one.
+            is_fetched = re.search(r"_\d{4}-\d\d-\d\d_\d+d_", export.path.name)
+            last = _NO_END if is_fetched else days[pd.unique(day[export.wanted])].max()
+            files.append((codes[pd.unique(country[export.wanted])], EARLIEST + last))
+    return early_ends(files)
 
 
 def _sorted_rows(exports: list[Export], names: Rows) -> Rows:

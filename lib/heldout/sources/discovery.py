@@ -18,6 +18,7 @@ KINDS = {
     "exports": "an OONI export",
     "table": "a ready-made table",
     "unlabelled": "a table without labels",
+    "alarms": "a list of alarms",
     "tor": "Tor's users",
     "incidents": "an incident list",
     "regimes": "a list of regimes",
@@ -36,6 +37,8 @@ def sheet_kind(sheet: Sheet) -> str:
     if sheet.find("country", "probe_cc") and sheet.find("date"):
         if sheet.find("label"):
             return "table"
+        if sheet.find("score") and sheet.find("reason"):
+            return "alarms"
         is_tor = sheet.find("users") and (sheet.find("frac") or len(sheet.titles) == 3)
         if not (sheet.find(*START) and sheet.find(*END)):
             return "tor" if is_tor else "unlabelled"

@@ -54,8 +54,11 @@ class Inputs:
     named_countries: dict[str, str] = field(default_factory=dict)  # those taken from a file's name
     blank_features: list[str] = field(default_factory=list)  # a table's columns without a value
     doubts: list[str] = field(default_factory=list)
-    # For `counts` and `users`: the last day of each country whose own file ends early.
-    ends: dict[str, dict[str, pd.Timestamp]] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # more daily counts, by file
+    unread: list[str] = field(default_factory=list)  # why other such files were not read
+    # For "counts", "users" and each of `tables`: the last day of each country that ends early.
+    ends: dict[str, dict[str, str]] = field(default_factory=dict)
+    summed_over: list[str] = field(default_factory=list)  # the exports' finer axes, such as domain
 
     def before(self, day: pd.Timestamp) -> "Inputs":
         """As if the data ended the day before."""
@@ -63,7 +66,8 @@ class Inputs:
             None if rows is None else rows[rows["date"] < day].reset_index(drop=True)
             for rows in (self.counts, self.table, self.users)
         )
-        return replace(self, counts=counts, table=table, users=users)
+        tables = {name: rows[rows["date"] < day] for name, rows in self.tables.items()}
+        return replace(self, counts=counts, table=table, users=users, tables=tables)
 
     def checksums(self) -> dict[str, str]:
         """Of what was read, not of the bytes, so that any spelling of the same data matches."""
@@ -102,7 +106,9 @@ def _read(study: Study, kinds: Collection[str], given: Inputs | None = None) -> 
         inputs = _of_counts(_cached_exports(files["exports"], study.exclude))
     if "tor" in files:
         sheets = [read_sheet(path) for path in files["tor"]]
-        inputs.users, inputs.users_kind, dropped = read_users(sheets, study.exclude)
+        inputs.users, inputs.users_kind, dropped, inputs.ends["users"] = read_users(
+            sheets, study.exclude
+        )
         inputs.dropped += dropped
     if "incidents" in files:
         inputs.incidents, inputs.incident_periods, dropped = read_incidents(
@@ -128,7 +134,7 @@ def inputs_from_frame(frame: pd.DataFrame, study: Study) -> Inputs:
     if sheet_kind(sheet) == "exports":
         inputs = _of_counts(combine([read_export(sheet, study.exclude)]))
     elif sheet_kind(sheet) == "tor":
-        users, kind, dropped = read_users([sheet], study.exclude)
+        users, kind, dropped, _ = read_users([sheet], study.exclude)
         inputs = Inputs(users=users, users_kind=kind, dropped=dropped)
     else:
         inputs = _of_table(sheet, study.exclude)
@@ -146,6 +152,8 @@ def _of_counts(found: Counts) -> Inputs:
         dropped=found.dropped,
         named_countries=found.named_countries,
         doubts=found.doubts,
+        ends={"counts": found.ends},
+        summed_over=found.summed_over,
     )
 
 

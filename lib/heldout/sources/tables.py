@@ -8,6 +8,7 @@ from collections.abc import Collection
 import pandas as pd
 
 from heldout.errors import HeldOutError
+from heldout.sources.coverage import refuse_split_days
 from heldout.sources.dates import read_days
 from heldout.sources.numbers import MISSING, is_numeric, read_numbers
 from heldout.sources.screening import one_row_a_day, read_country, screen
@@ -59,6 +60,7 @@ def read_table(sheet: Sheet, exclude: Collection[str] = ()) -> tuple[pd.DataFram
 
     sheet.dropped.update(f"column without numbers: {t}" for t in others if t not in features)
     key = {"country": sheet.parse(country, read_country), "date": read_days(sheet, date)}
+    refuse_split_days(sheet, pd.DataFrame(key), [date, *(t for t in others if t not in columns)])
     labels = sheet.parse(label, _read_label, float) if label else math.nan
     rows = pd.DataFrame(key | {"label": labels} | features, copy=False)
     rows = screen(rows, exclude, sheet.dropped)
