@@ -7,27 +7,21 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+import heldout
+from benchmarks.methods import method_of
 from heldout.countries import countries
 from heldout.errors import Unsupported
-from heldout.evaluation import event_models
+from heldout.evaluation.loaded import LoadedStudy
+from heldout.events import rivals
 from heldout.events.alarms import Alarms
-from heldout.events.detector import Detector
+from heldout.events.detector import Detector, watched_series
 from heldout.events.signals import signals, table_signal, tor_signal
 from heldout.events.simulator import simulate_events
-from heldout.events.trial import Trial, trials, unseen
-from heldout.methods import change_rivals as rivals
-from heldout.report.event_cases import Cases
-from heldout.report.event_record import alarm_record
-from heldout.report.results import as_json
+from heldout.events.trial import Trial, trials
 from heldout.sources.inputs import Inputs
+from heldout.sources.studies import study_of_frame
 
-SCORERS = {
-    "ours": lambda signal: Detector().read(signal).scores,
-    "tor": rivals.tor_rule,
-    "z": rivals.sliding_z_score,
-    "median": rivals.median_distance,
-    "robust": rivals.robust_deviations,
-}
+SCORERS = {"ours": lambda signal: Detector().read(signal).scores, "tor": rivals.tor_rule}
 DAYS = pd.date_range("2001-01-01", periods=100, unit="s")
 
 
@@ -39,6 +33,11 @@ def world():
 @pytest.fixture(scope="module")
 def trial(world):
     return trials(world, 1, 200)["tor"]
+
+
+@pytest.fixture(scope="module")
+def method():
+    return method_of("events")
 
 
 def users(counts):
@@ -164,11 +163,46 @@ def test_an_alarm_finds_an_event_from_a_day_before_to_two_after(offset, found):
     assert trial.chance(tally).found.value == pytest.approx(4 / 97)
 
 
-def test_the_gate_passes_on_planted_events_and_not_without_them():
-    for visible, promoted in ((0.6, True), (0, None)):
-        trial = trials(simulate_events(42, visible=visible), 42, 200)["tor"]
-        rival = trial.at_setting(rivals.tor_rule(trial.signal), rivals.TOR_SETTING)
-        assert trial.gate(SCORERS["ours"](trial.signal), rival, 0.5).promoted is promoted
+@pytest.mark.parametrize("seed", [1, 2])
+def test_the_control_fails_by_the_gates_own_conditions(method, seed):
+    planted, shifted = method.control_gates(seed, 200).values()
+    assert shifted.promoted is False
+    assert shifted.conditions[0].value.sign < 0
+    assert (planted.conditions[0].value - shifted.conditions[0].value).sign > 0
+
+
+def test_an_interval_stays_within_the_number_of_events():
+    starts = [(0, day) for day in range(10, 90, 10)] + [(1, 50), (2, 50)]
+    trial = trials(listed(calm(), *starts), 0, 500)["tor"]
+    scores = np.zeros(trial.counted.shape)
+    scores[trial.events["row"], trial.events["day"]] = 9
+    scores[1] = 0
+    found = trial.at_setting(scores, 9).found
+    assert found.value == 9
+    assert 0 <= found.interval[0] < 9 < found.interval[1] <= 10
+
+
+def test_the_chapters_rivals_look_back_and_find_planted_events(method, world):
+    data = LoadedStudy(study_of_frame(world.users, {}), world)
+    rules = {"tor": (None, method.ON_COUNTS), "ooni": ("social networks", method.ON_SHARES)}
+    for name, (series, own) in rules.items():
+        result = heldout.compare_detector(data, signal=name, series=series, rivals=own)
+        assert all(
+            result.table["found"][title] > 3 * result.table["found"]["Chance"] for title in own
+        )
+        whole, cut = result.trial.signal, signals(world.before(result.trial.dates[150]))[name]
+        long, short = (method.deviations(s, watched_series(s)[-1]) for s in (whole, cut))
+        np.testing.assert_allclose(short, long[: len(short)])
+
+
+def test_the_form_of_tors_code_differs_from_ours_only_as_described(method):
+    rng = np.random.default_rng(3)
+    noise = np.exp(rng.standard_t(2, (45, 40)) / 9)
+    signal = tor_signal(users(1 + rng.poisson(np.geomspace(2000, 90000, 45)[:, None] * noise)))
+    # With under 50 countries, all large, neither their choice nor the rounding matters.
+    flags = method.flags_as_in_tors_code(signal)
+    assert flags.sum() > 10
+    assert np.array_equal(flags, rivals.tor_rule(signal) >= rivals.TOR_SETTING)
 
 
 def test_the_gate_fails_noise_and_keeps_its_budget_in_every_resample(trial):
@@ -181,7 +215,7 @@ def test_the_gate_fails_noise_and_keeps_its_budget_in_every_resample(trial):
 
 
 @pytest.mark.parametrize("model", ["transfer", "network"])
-def test_a_countrys_events_change_none_of_its_alarms(world, trial, model):
+def test_a_countrys_events_change_none_of_its_alarms(method, world, trial, model):
     reading = Detector().read(trial.signal)
     row, code = trial.events.loc[0, ["row", "country"]]
     moved = world.incidents.copy()
@@ -189,9 +223,9 @@ def test_a_countrys_events_change_none_of_its_alarms(world, trial, model):
     scores, alarms = [], []
     for each in (trial, Trial(trial.signal, replace(world, incidents=moved), 1, 200)):
         if model == "transfer":
-            folds = event_models.transfer(each, reading)
+            folds = method.transfer(each, reading)
         else:
-            (folds,) = event_models.networks(each, reading, [1])
+            (folds,) = method.networks(each, reading, [1], 1)
         scores.append(sum(fold.scores * fold.held_out[:, None] for fold in folds))
         alarms.append(each.at_budget(folds, 4).raised)
     assert np.array_equal(scores[0][row], scores[1][row])
@@ -199,22 +233,22 @@ def test_a_countrys_events_change_none_of_its_alarms(world, trial, model):
     assert not np.array_equal(*scores)
 
 
-def test_nothing_is_learned_from_one_countrys_events():
+def test_nothing_is_learned_from_one_countrys_events(method):
     counts = calm()
     counts[0, 50] = 0
     trial = trials(listed(counts, (0, 50)), 0, 100)["tor"]
     reading = Detector().read(trial.signal)
-    assert event_models.transfer(trial, reading) is None
-    assert event_models.networks(trial, reading, [0]) is None
+    assert method.transfer(trial, reading) == []
+    assert method.networks(trial, reading, [0], 1) == []
 
 
-def test_priors_use_earlier_years_only():
+def test_priors_use_earlier_years_only(method):
     inputs = listed(calm(2), (0, 50), (1, 50))
     inputs.incidents.loc[0, "start"] = pd.Timestamp("2000-12-31")
     signal = tor_signal(inputs.users)
     regimes = pd.DataFrame({"country": signal.grid.countries, "year": [2000, 2001], "regime": 0})
-    assert event_models.autocracies(signal, regimes).sum(axis=1).tolist() == [100, 0]
-    assert event_models.earlier_events(signal, inputs.incidents).sum(axis=1).tolist() == [100, 0]
+    priors = method.priors_of(signal, replace(inputs, regimes=regimes))
+    assert [days.sum(axis=1).tolist() for days in priors.values()] == [[100, 0], [100, 0]]
 
 
 def test_a_study_without_events_to_score_says_what_it_lacks():
@@ -223,8 +257,6 @@ def test_a_study_without_events_to_score_says_what_it_lacks():
         trials(replace(inputs, incidents=None), 0, 100)
     with pytest.raises(Unsupported, match="monitored day"):
         trials(listed(calm(), (0, 50, False)), 0, 100)
-    with pytest.raises(Unsupported, match="designed"):
-        unseen(trials(inputs, 0, 100), design_year=2001)
 
 
 def test_a_table_is_a_signal_if_it_counts_tests():
@@ -232,26 +264,6 @@ def test_a_table_is_a_signal_if_it_counts_tests():
     table.loc[60, "anomaly_rate"], table.loc[70, "measurement_count"] = 0.61, np.nan
     reading = Detector().read(table_signal(table))
     assert reading.describe(reading.scores > 5)["reason"].tolist() == [
-        "blocked share of all sites rose from 2% to 61%"
+        "blocked share of all sites rose from 2% to 61% (301 of 494 tests)"
     ]
     assert table_signal(table.drop(columns="measurement_count")) is None
-
-
-def test_the_cases_and_the_record_agree_with_the_tally(trial):
-    reading = Detector().read(trial.signal)
-    cases, tally = Cases(trial, reading, 1), trial.at_budget(reading.scores, 1)
-    found, odd = cases.clearest(full=True), cases.unexplained()
-    assert found.what == "a full shutdown"
-    assert -1 <= (found.alarm - found.start).days <= 2
-    assert cases.missed().alarm is None
-
-    record = as_json(alarm_record({"tor": trial}, {"tor": reading}, 1))
-    parts = {code: country["tor"] for code, country in record["countries"].items()}
-    assert sum(part["found"] for part in parts.values()) == tally.found.value
-    assert sum(len(part["alarms"]) for part in parts.values()) == tally.alarms.value
-    for case, matched in ((found, True), (odd, False)):
-        part = parts[case.country]
-        (alarm,) = (a for a in part["alarms"] if a["date"] == f"{case.alarm:%Y-%m-%d}")
-        assert (alarm["matched"], alarm["reason"]) == (matched, case.reason)
-        week = (case.alarm - pd.Timestamp(part["weekly"]["first"])).days // 7
-        assert part["weekly"]["highest"][week] >= alarm["score"]

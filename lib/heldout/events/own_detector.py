@@ -32,7 +32,7 @@ def frame_of(signal: Signal, series: str | None = None) -> pd.DataFrame:
 
 def checked_scores(make: MakeScores, given: pd.DataFrame, trial: Trial, title: str) -> Floats:
     """As (countries, days): at least 0 on a monitored day, and NaN on any other."""
-    name = f"The detector {getattr(make, '__name__', title).replace('<lambda>', title)!r}"
+    name = f"The detector {title!r}"
     if not callable(make):
         raise HeldOutError(f"{name} must be a function from a DataFrame of counts to scores.")
     scores = _run(make, given, name)

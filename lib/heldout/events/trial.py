@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from heldout.errors import HeldOutError, Unsupported
 from heldout.evaluation.bootstrap import Bootstrap, Estimate
@@ -63,7 +65,8 @@ class Trial:
         self.counted = signal.monitored & self._period
         self.country_years = float(self.counted.sum() / YEAR)
         self.dates = dates[self.counted.any(axis=0)]
-        self.bootstrap = Bootstrap(signal.grid.countries[self.counted.any(axis=1)], seed, draws)
+        self._watched = self.counted.any(axis=1)
+        self.bootstrap = Bootstrap(signal.grid.countries[self._watched], seed, draws)
         self.listed = _listed(inputs.incidents, signal, self._period)
         events = self.listed.query("in_period and monitored and not merged")
         self.events = events[["country", "start", "extent", "row", "day"]].reset_index(drop=True)
@@ -134,8 +137,9 @@ class Trial:
 
         A resample holds more events or fewer, so its share found is scaled to their true number.
         """
-        countries = events.groupby("country")["found"]
-        found, listed = map(self.bootstrap.total, (countries.sum(), countries.size()))
+        rows, size = events["row"].to_numpy(), len(self.counted)
+        found = self._total(np.bincount(rows, events["found"], size))
+        listed = self._total(np.bincount(rows, minlength=size))
         return found * len(events) / listed if len(events) else found
 
     def ledger(self, scores: Floats, threshold: float, everything: bool = False) -> pd.DataFrame:
@@ -191,8 +195,8 @@ class Trial:
             ]
         )
 
-    def _total(self, by_row: Floats) -> Estimate:
-        return self.bootstrap.total(pd.Series(by_row, self.signal.grid.countries))
+    def _total(self, by_row: NDArray[Any]) -> Estimate:
+        return Estimate(self.bootstrap.weights @ by_row[self._watched])
 
     def _tally(self, raised: Flags) -> Tally:
         events = self.events.assign(found=raised[self.windows].any(axis=1).astype(float))
