@@ -34,6 +34,10 @@ heldout:
   sources: {ooni: true, tor: true, stop: true, regimes: true}
 
 lang: en-GB
+language:
+  search-matching-documents-text: found
+  search-more-match-text: more match on this page
+  search-more-matches-text: more matches on this page
 bibliography: site/references.bib
 filters:
   - site/book.lua

@@ -1,44 +1,50 @@
-// Quarto gives Fuse the whole query as one phrase, so "Iran shutdown" would find nothing.
-// Here the words may stand apart, and a country that the query names comes first.
+// Takes the place of Fuse in Quarto's search box. Fuse reads a query as one phrase, so "Iran shutdown"
+// found nothing, and word by word it is too slow for the countries' pages.
 {
-  const KEYS = ["title", "section", "text", "names"];
-  const FILLERS = new Set("a an and did happened in of on the was what when".split(" "));
-  const wordsOf = (text) => text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+  const FILLERS = new Set("a an and did happened in internet of on the was what when".split(" "));
+  const SHUTDOWN = [" shutdown", " blackout", " outage"];
+  const wordsOf = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
   const spaced = (text) => ` ${wordsOf(text).join(" ")} `;
+  // Quarto makes further indexes of earlier results, which a longer query may outgrow. All share this.
+  const entries = new Map();
+
+  // Each word of a query must begin a word of the entry, in one of these forms.
+  const forms = (word) => {
+    const stem = ` ${word.replace(/(?<=.{4}[^s])s$/, "")}`;
+    return SHUTDOWN.includes(stem) ? SHUTDOWN : [stem];
+  };
 
   // The letters of the longest name that the query holds: "South Sudan" holds Sudan too.
   // A code counts only by itself, as "in" and "no" are words.
-  const named = ({ names = [] }, query) => {
+  const named = ({ names }, query) => {
     const isHeld = (name) => (name.length > 4 ? query.includes(name) : query === name);
-    return Math.max(0, ...names.map(spaced).filter(isHeld).map((name) => name.length));
+    return Math.max(0, ...names.filter(isHeld).map((name) => name.length));
   };
 
-  // Countries' pages share most of their words, and must not crowd out the chapters.
-  const rank = (entry, query, words) => {
-    const isBegun = (word) => entry.names.some((name) => name.length > 2 && spaced(name).includes(` ${word}`));
-    return named(entry, query) || (!entry.names || words.some(isBegun) ? 0 : -1);
+  const score = (entry, query, words) => {
+    const { item, names, heading, text } = entry;
+    const count = (part) => words.filter((word) => word.some((form) => part.includes(form))).length;
+    const [country, isPage] = [named(entry, query), !item.href.includes("#")];
+    const isMatch = words.length && count(heading + text) === words.length;
+    if (!isMatch && !(country && isPage)) return 0;
+    // Countries' pages share most of their words, and must not crowd out the chapters.
+    const isMeant = !names.length || count(names.join("")) > 0;
+    const mentions = Math.min(9, (heading + text).split(query.trimEnd()).length - 1);
+    return 1 + 1000 * country + 100 * isMeant + 10 * count(heading) + mentions;
   };
 
-  window.Fuse = class extends window.Fuse {
-    countries = [];
-
-    constructor(entries, options) {
-      super(entries, { ...options, keys: [...options.keys, { name: "names", weight: 10 }] });
+  window.Fuse = class {
+    add(item) {
+      const names = (item.names ?? []).map(spaced);
+      const heading = spaced(`${item.title} ${item.section}`) + names.join("");
+      entries.set(item.href, { item, names, heading, text: spaced(item.text) });
     }
 
-    add(entry) {
-      if (entry.names && !entry.href.includes("#")) this.countries.push(entry);
-      super.add(entry);
-    }
-
-    search(query, { limit }) {
-      const words = wordsOf(query).filter((word) => !FILLERS.has(word));
-      const anywhere = (word) => ({ $or: KEYS.map((key) => ({ [key]: word.replace(/(?<=.{4}[^s])s$/, "") })) });
-      const found = [...super.search(query), ...(words.length ? super.search({ $and: words.map(anywhere) }) : [])];
-      const asked = spaced(query);
-      const entries = new Set([...this.countries.filter((page) => named(page, asked)), ...found.map(({ item }) => item)]);
-      const ranked = [...entries].map((item) => ({ item, rank: rank(item, asked, words) }));
-      return ranked.sort((one, other) => other.rank - one.rank).slice(0, limit);
+    search(typed, { limit }) {
+      const [query, telling] = [spaced(typed), wordsOf(typed).filter((word) => !FILLERS.has(word))];
+      const words = (telling.length ? telling : wordsOf(typed)).map(forms);
+      const scored = [...entries.values()].map((entry) => ({ item: entry.item, score: score(entry, query, words) }));
+      return scored.filter((one) => one.score).sort((one, other) => other.score - one.score).slice(0, limit);
     }
   };
 }

@@ -370,3 +370,17 @@ def test_two_fetches_never_write_one_folder(tmp_path):
 
     with answering(meanwhile) as api:
         assert fetch(None, MARCH, tmp_path, api=api, source="tor").exists()
+
+
+def test_the_daily_routine_tells_of_each_blackout_once(tmp_path):
+    starts = {"ir": date(2022, 3, 3), "sd": date(2022, 3, 20)}
+    dark = [(code, day + timedelta(n)) for code, day in starts.items() for n in range(3)]
+    tor, told = Tor(MARCH, dark), {}
+    with answering(tor) as api:
+        for day in (1, 5, 5, 6, 9, 31):
+            tor.today = date(2022, 3, day)
+            fetch(None, tor.today, tmp_path / "tor", api=api, source="tor")
+            new = heldout("alerts", "tor", "--new", "seen.csv", cwd=tmp_path).stdout
+            told.setdefault(day, []).extend(row[:13] for row in new.splitlines()[1:])
+    assert told == {1: [], 5: ["IR,2022-03-03"], 6: [], 9: [], 31: ["SD,2022-03-20"]}
+    assert list(pd.read_csv(tmp_path / "seen.csv")["country"]) == ["IR", "SD"]

@@ -11,6 +11,7 @@ from urllib.parse import unquote, urldefrag
 
 import pytest
 import requests
+import yaml
 from axe_playwright_python.sync_playwright import Axe
 from bs4 import BeautifulSoup, SoupStrainer
 from playwright.sync_api import expect
@@ -18,12 +19,16 @@ from playwright.sync_api import expect
 from heldout.build.chapters import chapters
 from heldout.countries import countries, country_name, spellings
 from heldout.sources.download import is_downloaded
+from support import ROOT
 
 CHAPTERS = [f"notebooks/{name}.html" for name in chapters()]
 NAMES = ["index.html", *CHAPTERS, "references.html", "countries/IR.html"]
 PAGES = [book + name for book in ("", "simulated/") for name in NAMES]
 PHONE = 390
 NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?")
+BROKEN_WORDS = re.compile(
+    r"(?<![\w.,])1 (?:days|alarms|events|seeds|countries|positives)\b|does not? clearly better"
+)
 # What hides a result: a cell past the screen's edge, or a figure's text cut off or too small.
 OUT_OF_VIEW = """() => [...document.querySelectorAll("main td, .still text")].filter((part) => {
     const box = part.getBoundingClientRect(), edge = part.closest(".rows")?.getBoundingClientRect();
@@ -88,6 +93,7 @@ def test_a_page_on_a_desktop(visit, site, name):
     words = page.inner_text("main")
     strays = ("?@", ":::", "{#", "{{", "**", " nan", "&#", "Unable to display")
     assert not [stray for stray in strays if stray in words]
+    assert not BROKEN_WORDS.findall(words)
     assert ("Simulated" in page.title()) == name.startswith("simulated/")
     assert page.evaluate(OUT_OF_VIEW) == []
     assert (page.faults, page.context.cookies()) == ([], [])
@@ -123,6 +129,10 @@ def test_a_page_on_a_phone_without_scripts(visit, name):
             figure.locator(part).bounding_box()["y"] for part in ("figcaption", ".chart", ".source")
         )
         assert title < chart < source
+    for chart in charts:
+        beside = chart.locator("xpath=(a | following::a)[@class='figure-csv']").first
+        box = chart.bounding_box()
+        assert abs(beside.bounding_box()["y"] - box["y"] - box["height"]) < 50
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
@@ -150,9 +160,95 @@ def test_plotly_is_fetched_when_a_reader_asks_to_explore(visit):
     figure = page.locator("#fig-pooling-sweep")
     figure.get_by_role("button", name="Explore").click()
     figure.locator(".live .point").first.hover(force=True)
-    expect(figure.locator(".hovertext")).to_contain_text("At 0")
+    expect(figure.locator(".hovertext")).to_contain_text("Mean F1: ")
     figure.get_by_role("button", name="Back").click()
     assert figure.locator(".still").is_visible() and page.faults == []
+
+
+@pytest.mark.parametrize("name", ["zero_shot", "baseline"])
+def test_a_tap_on_any_dot_names_its_country_and_its_values_on_the_screen(visit, name):
+    page = visit(f"notebooks/{name}.html", PHONE, has_touch=True)
+    figure = page.locator("#fig-zero-shot-predictions, #fig-baseline-countries")
+    titles, *rows = read_csv(figure.locator(".figure-csv").get_attribute("href"))
+    figure.locator(".plot").evaluate(
+        "p => p.scrollIntoView({block: 'center', behavior: 'instant'})"
+    )
+    tapped = figure.locator("use").evaluate_all(
+        """dots => dots.map((dot) => {
+            const {x, y} = dot.ownerSVGElement.getBoundingClientRect();
+            const at = {clientX: x + dot.x.baseVal.value, clientY: y + dot.y.baseVal.value};
+            const top = document.elementFromPoint(at.clientX, at.clientY);
+            top.dispatchEvent(new PointerEvent("pointerup", {...at, bubbles: true}));
+            const tip = document.querySelector(".tip"), {left, right} = tip.getBoundingClientRect();
+            return [tip.textContent.replace(/\\s+/g, " "), left >= 0 && right <= innerWidth];
+        })"""
+    )
+    assert len(tapped) == len(rows) > 30
+    for row in rows:
+        assert any(row[1] in words for words, _ in tapped), row
+    for words, fits in tapped:
+        assert fits and f"{titles[2]}: " in words and f"{titles[3]}: " in words
+    page.locator("main h1").tap()
+    expect(page.locator(".tip")).to_have_count(0)
+    # A finger lands beside a dot more often than on it.
+    dot = figure.locator("use").first
+    dot.evaluate("dot => dot.scrollIntoView({block: 'center', behavior: 'instant'})")
+    box = dot.bounding_box()
+    page.touchscreen.tap(box["x"] + 14, box["y"])
+    expect(page.locator(".tip")).to_be_visible()
+
+
+def test_a_countrys_alarm_can_be_tapped(visit):
+    page = visit("countries/IR.html", PHONE, has_touch=True)
+    page.locator(".still use").first.tap(force=True)
+    expect(page.locator(".tip")).to_contain_text("Alarm on 20")
+
+
+@pytest.mark.parametrize("name", ["index.html", "countries/IR.html"])
+def test_the_open_menu_fits_a_phone(visit, name):
+    page = visit(name, PHONE, has_touch=True)
+    page.locator(".quarto-btn-toggle").tap()
+    menu = page.locator("#quarto-sidebar.show")
+    menu.wait_for()
+    right = menu.bounding_box()["width"]
+    assert right < PHONE
+    ends = menu.locator("a").evaluate_all("all => all.map(a => a.getBoundingClientRect().right)")
+    assert len(ends) > len(CHAPTERS) and max(ends) <= right
+
+
+def test_search_finds_a_countrys_page_and_its_events(visit, site):
+    page = visit("notebooks/pooling.html")
+    box, found = page.locator("#quarto-search input"), page.locator(".aa-Item a")
+    for typed, first in {
+        "shutdown in Sudan 2019": "countries/SD.html",
+        "pooling": "notebooks/pooling.html",
+        "South Sudan outage": "countries/SS.html",
+        "false positives": "(index|notebooks/)",
+        "Burma": "countries/MM.html",
+        "Iran shutdown": "countries/IR.html",
+    }.items():
+        box.fill(typed)
+        expect(found.first).to_have_attribute("href", re.compile(first))
+    # The icons' font is never fetched, so its private characters would show as empty boxes.
+    icons = page.eval_on_selector_all(
+        ".bi", "icons => icons.map((icon) => getComputedStyle(icon, '::before').content)"
+    )
+    assert len(icons) > 5 and not re.search("[\ue000-\uf8ff]", "".join(icons))
+    box.fill("")
+    box.press_sequentially("Iran internet blackout in November 2019")
+    page.locator(".aa-Item a[href*='IR.html'][href*='#event-tor-2019-11']").first.click()
+    expect(page.locator(".event:target")).to_contain_text("shutdown")
+    assert page.faults == []
+
+
+@pytest.mark.parametrize("name", ["index.html", "notebooks/pooling.html", "countries/IR.html"])
+def test_details_of_the_build_stand_at_the_foot(visit, name):
+    page = visit(name)
+    assert (
+        page.locator(".banner").bounding_box()["y"]
+        > page.locator("main h2").last.bounding_box()["y"]
+    )
+    assert visit(f"simulated/{name}").locator(".simulated-warning").bounding_box()["y"] < 200
 
 
 def test_the_movers_change_by_keyboard_without_scripts(visit):
@@ -194,6 +290,10 @@ def test_a_reader_goes_to_the_simulated_book_and_back(visit, site, name):
     page.wait_for_url(site + name.removesuffix("index.html"))
 
 
+def read_csv(address):
+    return csv.reader(base64.b64decode(address.partition(",")[2]).decode("utf-8-sig").splitlines())
+
+
 def numbers(words):
     words = re.sub(r"(?<=\d),(?=\d{3})", "", words).replace("\u2212", "-")
     return sorted(map(float, NUMBER.findall(words)))
@@ -206,8 +306,7 @@ def test_every_csv_holds_what_its_table_shows(site, name):
     assert len(links) == len(page.select(".quarto-float table"))
     for link in links:
         table = link.find_previous("table")
-        content = base64.b64decode(link["href"].partition(",")[2]).decode("utf-8-sig")
-        titles, *rows = csv.reader(content.splitlines())
+        titles, *rows = read_csv(link["href"])
         for heading in table.select("th"):
             assert any(title.startswith(heading.text.replace("\u2019", "'")) for title in titles)
         for shown, row in zip(table.select("tbody tr"), rows, strict=True):
@@ -296,3 +395,5 @@ def test_a_chapter_can_be_downloaded_and_cited(visit):
     assert '"nbformat"' in download.value.path().read_text()
     citation = page.inner_text(".cite")
     assert "Partial pooling" in citation and str(date.today().year) in citation
+    release = yaml.safe_load((ROOT / "CITATION.cff").read_text("utf-8"))
+    assert f"Version {release['version']}, released {release['date-released']}" in citation

@@ -1,8 +1,6 @@
 """The index that Quarto's search box reads. Quarto's own would hold code, and no country pages."""
 
 import html
-import re
-import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
@@ -24,18 +22,12 @@ def search_index(pages: Mapping[str, str], simulated: bool) -> list[Entry]:
     """`pages` holds the HTML at each path. site/search.js reads a country's `names`."""
     entries = []
     for path, page in sorted(pages.items()):
-        is_country = path.startswith("countries/")
-        names: Entry = {"names": _names(PurePosixPath(path).stem)} if is_country else {}
+        is_country, code = path.startswith("countries/"), PurePosixPath(path).stem
+        names: Entry = {"names": [*spellings()[code], code]} if is_country else {}
         for href, title, section, words in (_country if is_country else _sections)(path, page):
             entry: Entry = {"objectID": href, "href": href, "title": SIMULATED * simulated + title}
             entries.append(entry | {"section": section, "text": html.escape(words, False)} | names)
     return entries
-
-
-def _names(code: str) -> list[str]:
-    names = [*spellings()[code], code]
-    unaccented = (re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", n)) for n in names)
-    return list(dict.fromkeys([*names, *unaccented]))
 
 
 def _country(path: str, page: str) -> Iterator[tuple[str, str, str, str]]:
@@ -44,8 +36,8 @@ def _country(path: str, page: str) -> Iterator[tuple[str, str, str, str]]:
     main = _main(LexborHTMLParser(page), _NOT_OF_THE_COUNTRY)
     yield path, name, "", " ".join(map(_words, main.css(".verdict")))
     for item in main.css("li[id]"):
-        heading = item.css_first("b, time")
-        yield f"{path}#{item.id}", name, _words(heading) if heading else "", _words(item)
+        title = " ".join(map(_words, item.css("b, time")[:1]))
+        yield f"{path}#{item.id}", name, title, _words(item).removeprefix(title).lstrip(": ")
         item.remove()
     for heading in main.css("section > h2[id]:not(#caveats)"):
         section, title = heading.parent, _words(heading)
