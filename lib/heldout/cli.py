@@ -35,6 +35,7 @@ Incidents = Annotated[
     ),
 ]
 Day = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD")]
+PerYear = Annotated[float, typer.Option(metavar="N", help="The budget of alarms a country a year.")]
 
 
 def _changes(
@@ -166,9 +167,7 @@ def score(
 @app.command()
 def alerts(
     path: Source,
-    per_year: Annotated[
-        float, typer.Option(metavar="N", help="The budget of alarms a country a year.")
-    ] = 1,
+    per_year: PerYear = 1,
     country: Annotated[
         list[str] | None, typer.Option(help="Show only this country. Default: all.")
     ] = None,
@@ -176,19 +175,60 @@ def alerts(
         datetime | None,
         typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="Show no earlier alarm."),
     ] = None,
+    new: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", dir_okay=False, help="Print only the alarms it lacks, and add them."
+        ),
+    ] = None,
+    parameter: Assignments = None,
 ) -> None:
-    """Say what changed in OONI exports or Tor's user counts, as CSV. It needs no labels."""
+    """Say what changed in Tor's users, OONI's tests or any daily counts, as CSV."""
     from heldout.commands.alerts import alerts
+    from heldout.commands.seen import Seen
     from heldout.report.tables import to_csv
-    from heldout.sources.inputs import read_signal
-    from heldout.sources.studies import load_study
+    from heldout.sources.watched import read_watched
 
-    study = load_study(path)
-    rows, notes = alerts(read_signal(study), per_year, country or [], since)
-    sys.stdout.write(to_csv(rows))
+    seen = Seen(new) if new else None
+    study, inputs = read_watched(path, _changes(parameter, None))
+    rows, notes = alerts(inputs, per_year, country or [], since)
+    if seen:
+        rows = seen.lacks(rows, since)
+        notes.append(f"New alarms: {len(rows)}.")
+    # Told first and noted after, so that a kill between the two repeats an alarm and loses none.
+    print(to_csv(rows), end="", flush=True)
+    if seen:
+        seen.add(rows)
     print(
         *notes, *["The data is simulated."] * (study.kind == "simulated"), sep="\n", file=sys.stderr
     )
+
+
+@app.command()
+def look(
+    path: Source,
+    country: Annotated[str, typer.Argument(help="A country's code or name.")],
+    day: Annotated[datetime, typer.Argument(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A new .svg or .png file for a chart.")
+    ] = None,
+    per_year: PerYear = 1,
+    parameter: Assignments = None,
+) -> None:
+    """Say whether anything happened in a country on a day, alarm or not."""
+    import pandas as pd
+
+    from heldout.commands.look import check_chart_path, look
+    from heldout.commands.watch_notes import input_notes
+    from heldout.sources.watched import read_watched
+
+    if out:
+        check_chart_path(out)
+    study, inputs = read_watched(path, _changes(parameter, None))
+    is_simulated = study.kind == "simulated"
+    print(look(inputs, country, pd.Timestamp(day), per_year, out, study.title, is_simulated))
+    for note in input_notes(inputs):
+        print(note, file=sys.stderr)
 
 
 @app.command()

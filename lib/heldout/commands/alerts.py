@@ -1,26 +1,22 @@
 """`heldout alerts`: the days on which something changed, without labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
 
+from heldout.commands.watch_notes import input_notes, signal_notes, why_unwatched
 from heldout.countries import country_code
 from heldout.errors import HeldOutError
-from heldout.events.alarms import YEAR, Alarms
-from heldout.events.detector import Detector
-from heldout.events.signals import KNOWN_DAYS, USUAL_DAYS, WORLD, Signal, signals
+from heldout.events.budgets import BUDGETS, STRONG_BUDGET, threshold_for
+from heldout.events.detector import Detector, Reading
+from heldout.events.signals import Signal, signals
 from heldout.sources.inputs import Inputs
 
-# The thresholds that spend each budget on the two signals of ooni-2022. A test keeps them true.
-BUDGETS = (0.1, 0.25, 0.5, 1, 2, 4, 8, 12)
-THRESHOLDS = {
-    "tor": (7.88, 5.21, 4.12, 3.39, 2.79, 2.24, 1.66, 1.24),
-    "ooni": (10.11, 8.04, 6.52, 5.19, 4.34, 3.47, 2.64, 2.09),
-}
-# With this many alarms to spend, a file is large enough to be held to the budget.
-_ENOUGH_ALARMS = 30
+COLUMNS = ["country", "date", "score", "reason", "signal", "end", "ongoing"]
+COLUMNS += ["peak_date", "peak_score", "strength", "also"]
+NEAR_DAYS = 2
 
 
 def alerts(
@@ -30,74 +26,68 @@ def alerts(
     since: datetime | None = None,
 ) -> tuple[pd.DataFrame, list[str]]:
     """Alarms in order of date, and notes for the user. All countries serve as the comparison."""
+    countries = [code_of(name, "--country") for name in countries]
+    watched = watched_signals(inputs, per_year)
+    last = max(signal.dates[-1] for signal in watched if signal.monitored.any())
+    if since and since > last:
+        raise HeldOutError(
+            f"The data ends on {last:%Y-%m-%d}, before --since {since:%Y-%m-%d}. Nothing is known "
+            "of those days."
+        )
+    readings = [Detector().read(signal) for signal in watched]
+    found, notes = [], input_notes(inputs)
+    for reading in readings:
+        rows = graded_episodes(reading, per_year)
+        rows = rows[rows["country"].isin(countries)] if countries else rows
+        others = [other for other in readings if other is not reading]
+        rows = rows.assign(also=[_moved_too(others, per_year, *key) for key in _keys(rows)])
+        threshold = threshold_for(reading.signal, per_year)
+        notes += signal_notes(reading.signal, rows, threshold, countries, since)
+        found.append(rows[rows["date"] >= since] if since else rows)
+    rows = pd.concat(found).sort_values(["date", "country", "signal"], ignore_index=True)
+    days = {name: rows[name].dt.strftime("%Y-%m-%d") for name in ("date", "end", "peak_date")}
+    return rows.assign(**days).round(1)[COLUMNS], notes
+
+
+def code_of(name: str, option: str) -> str:
+    try:
+        return country_code(name)
+    except ValueError as error:
+        raise HeldOutError(f"{option}: {error}.") from None
+
+
+def watched_signals(inputs: Inputs, per_year: float) -> list[Signal]:
+    """Some country is monitored in at least one of them."""
     if not BUDGETS[0] <= per_year <= BUDGETS[-1]:
         raise HeldOutError(f"--per-year must lie between {BUDGETS[0]} and {BUDGETS[-1]}.")
-    try:
-        countries = [country_code(name) for name in countries]
-    except ValueError as error:
-        raise HeldOutError(f"--country: {error}.") from None
     # Today's counts are still coming in, and would look like a fall.
-    watched = signals(inputs.before(pd.Timestamp(datetime.now(UTC).date())))
-    if not watched:
-        raise HeldOutError(
-            "Alarms need daily counts of OONI tests or Tor users, from before today."
-        )
-    if not any(signal.monitored.any() for signal in watched.values()):
-        raise HeldOutError(" ".join(map(_why_unmonitored, watched.values())))
-    found = []
-    notes = inputs.doubts + [reason for reason in inputs.dropped if "passed over" in reason]
-    for signal in watched.values():
-        reading = Detector().read(signal)
-        alarms, years = Alarms(reading.scores, signal.monitored), signal.monitored.sum() / YEAR
-        threshold = threshold_for(signal, per_year)
-        if per_year * years >= _ENOUGH_ALARMS:
-            threshold = max(threshold, alarms.threshold(per_year * years))
-        wanted = signal.grid.countries.isin(countries or signal.grid.countries)[:, None]
-        wanted = wanted & (signal.dates >= (since or signal.dates[0]))
-        found.append(reading.describe(alarms.at(threshold) & wanted))
-        notes += _notes(signal, countries, len(found[-1]), threshold)
-    rows = pd.concat(found).sort_values(["date", "country"], ignore_index=True)
-    return rows.assign(
-        date=rows["date"].dt.strftime("%Y-%m-%d"), score=rows["score"].round(1)
-    ), notes
+    watched = list(signals(inputs.before(pd.Timestamp(datetime.now(UTC).date()))).values())
+    if not any(signal.monitored.any() for signal in watched):
+        reasons = [*map(why_unwatched, watched), *input_notes(inputs)]
+        need = ["Alarms need daily counts by country, from before today."] * (not watched)
+        raise HeldOutError(" ".join(need + reasons))
+    return watched
 
 
-def threshold_for(signal: Signal, per_year: float) -> float:
-    """Fixed beforehand: a quantile of a file's own scores would force alarms on a calm one."""
-    known = THRESHOLDS.get(signal.name, THRESHOLDS["ooni"])
-    return float(np.interp(np.log(per_year), np.log(BUDGETS), known))
+def graded_episodes(reading: Reading, per_year: float) -> pd.DataFrame:
+    signal = reading.signal
+    rows = reading.episodes(threshold_for(signal, per_year))
+    is_strong = rows["score"] >= threshold_for(signal, STRONG_BUDGET)
+    return rows.assign(signal=signal.name, strength=np.where(is_strong, "strong", "weak"))
 
 
-def _why_unmonitored(signal: Signal) -> str:
-    if signal.grid.days <= KNOWN_DAYS:
-        return (
-            f"Too little history: a day is judged against at least {KNOWN_DAYS} earlier ones. "
-            f"Give {USUAL_DAYS} days or more."
-        )
-    return f"No country has the {signal.least} {signal.unit} a day that it takes to be monitored."
+def _keys(rows: pd.DataFrame) -> list[tuple[str, pd.Timestamp]]:
+    return list(zip(rows["country"], rows["date"], strict=True))
 
 
-def _notes(
-    signal: Signal, countries: Sequence[str], alarms: int, threshold: float
-) -> Iterator[str]:
-    if not signal.monitored.any():
-        yield _why_unmonitored(signal)
-        return
-    monitored = signal.grid.countries[signal.monitored.any(axis=1)]
-    shown = monitored.intersection(countries) if countries else monitored
-    yield (
-        f"{signal.title}, {signal.dates[0]:%Y-%m-%d} to {signal.dates[-1]:%Y-%m-%d}. Countries "
-        f"monitored: {len(shown)}. Alarms: {alarms}, at a score of {threshold:.1f} or more."
-    )
-    if missing := sorted(set(countries) - set(monitored)):
-        yield f"Not monitored, with under {signal.least} {signal.unit} a day: {', '.join(missing)}."
-    if signal.grid.days < USUAL_DAYS:
-        yield (
-            f"Little history: {signal.grid.days} days say little of a country's noise, so expect "
-            "more alarms than the budget. Twelve weeks are best."
-        )
-    if len(monitored) < WORLD:
-        yield (
-            f"With fewer than {WORLD} countries, a worldwide move or a gap in the data looks like "
-            "a local one. Give all countries, and choose with --country."
-        )
+def _moved_too(others: Sequence[Reading], per_year: float, code: str, day: pd.Timestamp) -> str:
+    def moved(reading: Reading) -> bool:
+        grid = reading.signal.grid
+        if code not in grid.countries:
+            return False
+        place = (day - grid.first_day).days
+        near = slice(max(place - NEAR_DAYS, 0), max(place + NEAR_DAYS + 1, 0))
+        scores = reading.scores[grid.countries.get_loc(code), near]
+        return bool((scores >= threshold_for(reading.signal, per_year)).any())
+
+    return "; ".join(reading.signal.name for reading in others if moved(reading))
