@@ -13,7 +13,7 @@ import joblib
 from benchmarks.measure import HEADER, main_study
 
 # Each is a module with `rows(slow: bool) -> Iterator[Row]`.
-PARTS = ("models", "network", "compare", "alerts", "reading", "book", "scaling")
+PARTS = ("models", "network", "compare", "alerts", "events", "reading", "book", "scaling")
 
 
 def main() -> None:

@@ -42,9 +42,10 @@ def _qualities(method: Any, panel: Panel, seeds: range) -> str:
     trials = list(
         method.trials([panel] * len(seeds), seeds, lambda p, seed: method.by_country(p, seed, 4))
     )
-    ours = [cold(_ours, method, method.recipe(), trial)[1] for trial in trials]
+    _, found = cold(method.predictions, {0: (method.recipe(), trials)})
     theirs = [_loop(method, trial, -1)[0] for trial in trials]
-    return f"F1 / AUC {quality(ours)} against {quality(theirs)} on 4 groups of countries"
+    how = f"{len(seeds)} seeds on 4 groups of countries"
+    return f"F1 / AUC {quality(found[0])} against {quality(theirs)} over {how}"
 
 
 def rows(slow: bool) -> Iterator[Row]:
@@ -52,7 +53,7 @@ def rows(slow: bool) -> Iterator[Row]:
     (panel,) = next(iter(study.sizes(study.seeds[:1]).values()))
     book, method = method_of("ssl"), method_of("ssl", pretrain_groups=len(panel.countries))
     # This also imports torch and starts the workers off the clock, for both sides.
-    scored = _qualities(method, panel, study.seeds[: 3 if slow else 1])
+    scored = _qualities(method, panel, study.seeds[: 10 if slow else 3])
 
     (trial,) = method.trials([panel], study.seeds, method.by_country)
     recipe, folds = method.recipe(), len(trial[2].folds)
@@ -63,7 +64,7 @@ def rows(slow: bool) -> Iterator[Row]:
     shared, shared_rows = cold(_ours, book, book.recipe(), trial)
 
     count = joblib.cpu_count() * (4 if slow else 2)
-    sample = (*trial[:2], some_folds(trial[2], count))
+    sample = trial[0], panel, some_folds(trial[2], count)
     _, (a_pretraining, a_tuning) = _loop(method, sample, 1)
     on_all_cores = timed(_loop, method, sample, -1)[0] * folds / count
     timed_on = f"rival timed on {count} of {folds} folds"

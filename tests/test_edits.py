@@ -21,6 +21,11 @@ SHORT = {
     "zero_shot": {"min_tests": 100, "choice_groups": 3},
 }
 RERUNS = {"thresholds": [0.2], "threshold_seeds": 1, "threshold_groups": 3}
+# Here a control only has to move, so its worlds can be too small to pass.
+SMALL_CONTROLS = """
+def control_worlds(method, seed, whole=control_worlds, **_):
+    return whole(method, seed, countries=20, days=160, rows=3000, labelled=800, positives=300)
+"""
 EDITS = {
     "ssl": ("block(n, 32), block(32, 16)", "block(n, 32), block(32, 24), block(24, 16)"),
     "pooling": ('world.traits["subregion"]', 'world.traits["regime"]'),
@@ -33,6 +38,7 @@ def run(folder, name, edit=None):
     if edit:
         (cell,) = (cell for cell in notebook.cells if edit[0] in cell.source)
         cell.source = cell.source.replace(*edit)
+    notebook.cells.insert(2, nbformat.v4.new_code_cell(SMALL_CONTROLS))
     study = str(write(folder / "small.toml", SMALL_STUDY))
     parameters = {"study": study} | SHORT[name] | (RERUNS if name in EDITS else {})
     with pytest.MonkeyPatch.context() as patch:

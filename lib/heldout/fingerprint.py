@@ -41,7 +41,7 @@ def _our_code() -> str:
 def _is_own(file: str) -> bool:
     path = Path(file)
     is_installed = {"site-packages", "dist-packages"} & set(path.parts)
-    is_known = any(map(path.is_relative_to, (sysconfig.get_path("stdlib"), PACKAGE)))
+    is_known = path.is_relative_to(sysconfig.get_path("stdlib")) or path.is_relative_to(PACKAGE)
     return path.suffix == ".py" and not (is_installed or is_known)
 
 
