@@ -30,7 +30,7 @@ def test_pinned_files_are_fetched_checked_and_repaired(tmp_path):
 
 def test_every_file_of_the_study_has_an_address_at_a_fixed_commit():
     urls = [urlsplit(file.url) for file in pinned_files("ooni-2022")]
-    assert len(set(urls)) == 2 * 198 + 5
+    assert len(set(urls)) == 2 * 198 + 248 + 6
     assert all(len(url.path.split("/")[3]) == 40 and not url.fragment for url in urls)
 
 
