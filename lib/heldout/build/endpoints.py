@@ -100,14 +100,17 @@ def _classifier(baseline: Result, tail: Result) -> Endpoints:
 
 
 def _alerts(result: Result) -> Endpoints:
-    envelope = _envelope(result, result.get("gate"), "the event detector, against Tor's rule")
     metrics = result.get("metrics", {})
+    where = ", on the relay users of its confirmation" if metrics.get("confirmation") else ""
+    judged = f"the event detector, against Tor's rule{where}"
+    envelope = _envelope(result, result.get("gate"), judged)
     # Tor's counts need not span the days of the study's panel.
     every, listed = metrics.get("signals", {}), metrics.get("listed", {})
     if spans := every.values():
         first, last = min(s["first"] for s in spans), max(s["last"] for s in spans)
         envelope["dates"] = {"first": first, "last": last}
-    info = {name: metrics.get(name) for name in ("signals", "held_out", "tor_rule")}
+    parts = ("signals", "held_out", "tor_rule", "confirmation", "outages")
+    info = {name: metrics.get(name) for name in parts}
     served: Endpoints = {"info": info | {"gate": result.get("gate"), "caveats": _caveats(result)}}
     for code, country in countries().items():
         signals = metrics.get("countries", {}).get(code, {})

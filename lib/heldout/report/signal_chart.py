@@ -18,7 +18,7 @@ from heldout.report.still import Plot, Spec
 from heldout.report.theme import GREEN, GREY, KIND_COLOURS, RED, template
 
 _HALF_A_DAY = pd.Timedelta(hours=12)
-_SECOND_LINE = "#8f6fd6"
+_SECOND_LINE = {"measured": "#8f6fd6", "simulated": "#56b4e9"}
 _WIDTH, _MARGIN, _PLOT_LEFT = 760, 20, 90
 _STYLE = """
 text { fill: #1d2127; font-size: 13px; }
@@ -78,7 +78,7 @@ def signal_chart(
     data = [
         _line(name, values, color=colour, width=1.8)
         for (name, values), colour in zip(
-            lines.items(), (KIND_COLOURS[kind], _SECOND_LINE)[: len(lines)], strict=True
+            lines.items(), (KIND_COLOURS[kind], _SECOND_LINE[kind])[: len(lines)], strict=True
         )
     ]
     data[0]["showlegend"] = len(lines) > 1 or usual is not None
