@@ -6,7 +6,16 @@ from urllib.parse import urlsplit
 import pytest
 
 from heldout.errors import HeldOutError
-from heldout.sources.download import PinnedFile, download, events_checksum, pinned_files, verify
+from heldout.files import sha256
+from heldout.sources.download import (
+    PinnedFile,
+    download,
+    events_checksum,
+    optional_files,
+    pinned_files,
+    verify,
+)
+from heldout.sources.studies import load_study
 from support import checked, contents, serving, write
 
 
@@ -52,3 +61,25 @@ def test_a_study_needs_only_the_pinned_files_that_it_names(tmp_path, monkeypatch
     assert checked(study)["incidents"]["periods"] == [["2022-01-01", "2022-12-31"]]
     with pytest.raises(HeldOutError, match="is missing"):
         checked("ooni-2022")
+
+
+def test_optional_files_come_with_the_download_and_may_be_absent_but_not_half(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HELDOUT_DATA", str(tmp_path / "raw"))
+    study, remote = load_study("ooni-2022"), write(tmp_path / "remote/rows", "rows")
+    pinned = pinned_files("ooni-2022")
+    assert optional_files(study, "tor-relay") == []
+    with serving(partial(SimpleHTTPRequestHandler, directory=remote.parent)) as origin:
+        relay = [file for file in pinned if file.path.parent.name == "tor-relay"]
+        served = [PinnedFile(file.path, f"{origin}/rows", sha256(remote)) for file in relay[:2]]
+        listing = [file for file in pinned if file not in relay] + served
+        monkeypatch.setattr("heldout.sources.download.pinned_files", lambda name: listing)
+        download(served[:1])
+        with pytest.raises(HeldOutError, match="is missing"):
+            optional_files(study, "tor-relay")
+        download(served)
+    assert optional_files(study, "tor-relay") == [file.path for file in served]
+    assert optional_files(study, "ioda") == []
+    for other in (load_study("ooni-2022", {"data.incidents": remote}), load_study("simulated")):
+        assert optional_files(other, "tor-relay") == []

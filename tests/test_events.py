@@ -18,8 +18,10 @@ from heldout.events.detector import Detector, watched_series
 from heldout.events.signals import signals, table_signal, tor_signal
 from heldout.events.simulator import simulate_events
 from heldout.events.trial import Trial, trials
+from heldout.sources.incidents import read_incidents
 from heldout.sources.inputs import Inputs
 from heldout.sources.studies import study_of_frame
+from support import ROOT
 
 SCORERS = {"ours": lambda signal: Detector().read(signal).scores, "tor": rivals.tor_rule}
 DAYS = pd.date_range("2001-01-01", periods=100, unit="s")
@@ -267,3 +269,37 @@ def test_a_table_is_a_signal_if_it_counts_tests():
         "blocked share of all sites rose from 2% to 61% (301 of 494 tests)"
     ]
     assert table_signal(table.drop(columns="measurement_count")) is None
+
+
+def test_the_confirmation_scores_the_files_own_flags_in_either_direction(method, tmp_path):
+    counts = calm()
+    counts[0, 50], counts[1, 70], counts[2, 30] = 50, 5000, 50
+    flags = {"event_censor": [(0, 50), (3, 20), (4, 20)], "event_spike": [(1, 70)]}
+    codes = list(countries())[:12]
+    for row, code in enumerate(codes):
+        own = {name: [float((row, day) in at) for day in range(100)] for name, at in flags.items()}
+        rows = pd.DataFrame(
+            {"date": DAYS, "country": code.lower(), "actual_users": counts[row]} | own
+        )
+        rows.to_csv(tmp_path / f"{code.lower()}.tsv", index=False)
+    rows.to_csv(tmp_path / "eu.tsv", index=False)
+    inputs = listed(counts, (0, 50), (1, 70), (2, 30))
+    relay = method.relay_files(sorted(tmp_path.iterdir()))
+    found = method.confirmation(relay, inputs.incidents, 0, 100, inputs)
+    assert set(relay["country"]) == set(codes)
+    assert (found["theirs"].found.value, found["theirs"].alarms.value) == (2, 4)
+    assert (found["ours"].found.value, found["ours"].alarms.value) == (2, 2)
+    assert found["gate"].promoted
+    assert found["ledger"].sort_values("row")["Flags"].tolist() == ["found", "found", "missed"]
+    assert found["of_their_days"] == 0.5
+
+
+def test_the_confirmations_events_hold_all_of_access_nows(real_data):
+    fixed = pd.read_csv(ROOT / "data/confirmation-events.csv", comment="#", parse_dates=["start"])
+    stop = read_incidents([real_data / "keepiton/stop-2016-2025.parquet"])[0]
+    stop = stop[stop["national"] & stop["start"].dt.year.between(2011, 2016)]
+    ours, theirs = (
+        set(rows[["country", "start", "extent"]].itertuples(index=False))
+        for rows in (fixed[fixed["source"] == "stop"], stop)
+    )
+    assert ours == theirs
