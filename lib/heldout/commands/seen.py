@@ -25,42 +25,22 @@ class Seen:
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() not in ("", ".csv", ".txt"):
             raise HeldOutError(f"--new {path}: the file is written as CSV, so name it .csv.")
-        self._path, self._rows = path.resolve(), pd.DataFrame(columns=COLUMNS)
-        if not (path.exists() and path.stat().st_size):
-            return
-        sheet = read_sheet(path)
-        if not all(map(sheet.find, COLUMNS[:4])):
-            raise HeldOutError(
-                f"--new {path} is not a list of alarms: it lacks one of the columns "
-                f"{', '.join(COLUMNS[:4])}. It is left as it is."
-            )
-        if len(sheet):
-            ours = {sheet.find(name): name for name in COLUMNS}
-            cells = {
-                n: np.array(column.cells.to_pylist(), object)[column.codes]
-                for n, column in enumerate(sheet.columns)
-            }
-            self._rows = pd.DataFrame(cells).set_axis(
-                [ours.get(t, t) for t in sheet.titles], axis=1
-            )
-            self._rows = self._rows.loc[
-                :, [bool(t) or any(cells[n]) for n, t in enumerate(sheet.titles)]
-            ]
-            days = read_days(sheet, sheet.require("date"))
-            self._rows["date"] = np.datetime_as_string(days, "D")
-            (self._rows["score"],) = read_numbers(sheet, [sheet.require("score")]).values()
+        self._path = path.resolve()
+        is_filled = path.exists() and path.stat().st_size
+        self._rows = _read(path) if is_filled else pd.DataFrame(columns=COLUMNS)
 
     def lacks(self, alarms: pd.DataFrame, since: datetime | None = None) -> pd.DataFrame:
         """Revised counts can move an alarm by a day or two, and it is still the same alarm."""
         now = _as_written(alarms).assign(score=alarms["score"].to_numpy())
-        told = self._rows.reindex(columns=[*_KEY, "score"]).fillna({"signal": ""})
+        told = self._rows.loc[:, ~self._rows.columns.duplicated()]
+        told = told.reindex(columns=[*_KEY, "score"], fill_value="")
         # A list from before there was a column for the signal speaks for every signal.
         for_any = told[told["signal"] == ""]
         told = pd.concat([told, *(for_any.assign(signal=name) for name in set(now["signal"]))])
         is_new = ~_among(now, told)
-        gone = told[
-            ~_among(told, now) & (told["date"] >= f"{since or datetime.min:%Y-%m-%d}".zfill(10))
-        ]
+        gone = told[~_among(told, now)]
+        if since:
+            gone = gone[gone["date"] >= f"{since:%Y-%m-%d}"]
         pairs = now[is_new].reset_index().merge(gone, on=_KEY[:2], suffixes=("", "_told"))
         apart = (pd.to_datetime(pairs["date"]) - pd.to_datetime(pairs["date_told"])).dt.days.abs()
         is_same = (apart <= NEAR_DAYS) & (pairs["score"] < FAR_STRONGER * pairs["score_told"])
@@ -68,8 +48,28 @@ class Seen:
 
     def add(self, alarms: pd.DataFrame) -> None:
         if len(alarms) or not self._path.exists():
-            rows = pd.concat([self._rows, _as_written(alarms)])
+            new = _as_written(alarms)
+            # A spreadsheet may leave several columns without a title, which `concat` cannot align.
+            rows = self._rows.assign(**{name: "" for name in new if name not in self._rows})
+            rows = pd.concat([rows, new.reindex(columns=rows.columns)])
             write_whole(self._path, rows.to_csv(index=False, lineterminator="\n"))
+
+
+def _read(path: Path) -> pd.DataFrame:
+    sheet = read_sheet(path)
+    if not all(map(sheet.find, COLUMNS[:4])):
+        raise HeldOutError(
+            f"--new {path} is not a list of alarms: it lacks one of the columns "
+            f"{', '.join(COLUMNS[:4])}. It is left as it is."
+        )
+    ours = {sheet.find(name): name for name in COLUMNS}
+    rows = pd.DataFrame(columns=[ours.get(title, title) for title in sheet.titles])
+    if len(sheet):
+        cells = [np.array(part.cells.to_pylist(), object)[part.codes] for part in sheet.columns]
+        rows = pd.DataFrame(np.column_stack(cells), columns=rows.columns)
+        rows["date"] = np.datetime_as_string(read_days(sheet, sheet.require("date")), "D")
+        (rows["score"],) = read_numbers(sheet, [sheet.require("score")]).values()
+    return rows
 
 
 def _as_written(alarms: pd.DataFrame) -> pd.DataFrame:

@@ -100,7 +100,7 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
     candidates = [
         (number, separator)
         for number, line in enumerate(lines)
-        if re.search("count|date|year", line, re.I)
+        if re.search("count|date|year|start", line, re.I)
         for separator in ",;\t|"
         if separator in line
     ]

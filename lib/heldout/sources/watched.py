@@ -27,13 +27,20 @@ _NAMELESS = {"count", "counts", "value", "values", "n", "total", "number"}
 def read_watched(source: str, changes: Mapping[str, Any]) -> tuple[Study, Inputs]:
     """In a folder, each table of counts is a signal, whether or not a study file names it."""
     folder = Path(source)
-    kinds = survey(folder) if folder.is_dir() and source not in bundled_studies() else {}
+    has_study_file, kinds, faults = (folder / "study.toml").is_file(), {}, []
+    try:
+        kinds = survey(folder) if folder.is_dir() and source not in bundled_studies() else {}
+    except HeldOutError as error:
+        if not has_study_file:
+            raise
+        faults = [f"the files that study.toml does not name, since {error}"]
     tables = [file for file, kind in kinds.items() if kind == "unlabelled"]
-    has_study = (folder / "study.toml").is_file() or any(k in _MEASURED for k in kinds.values())
+    has_study = has_study_file or any(k in _MEASURED for k in kinds.values())
     study = load_study(tables[0] if tables and not has_study else source, dict(changes))
     inputs, named = Inputs(), []
     if has_study or not tables:
         inputs, named = read_signal(study), _named_places(study)
+    inputs.unread += faults
     unread = [file for file in kinds if not any(map(file.resolve().is_relative_to, named))]
     # The study's reader has passed over the tables that are read here.
     for reason in [reason for reason in inputs.dropped if reason.endswith(_READ_HERE)]:
