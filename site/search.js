@@ -24,11 +24,11 @@
   const score = (entry, query, words) => {
     const { item, names, heading, text } = entry;
     const count = (part) => words.filter((word) => word.some((form) => part.includes(form))).length;
-    const [country, isPage] = [named(entry, query), !item.href.includes("#")];
-    const isMatch = words.length && count(heading + text) === words.length;
-    if (!isMatch && !(country && isPage)) return 0;
+    const country = named(entry, query);
+    if (country && !item.href.includes("#")) return 1000 * country + 999;
+    if (!words.length || count(heading + text) < words.length) return 0;
     // Countries' pages share most of their words, and must not crowd out the chapters.
-    const isMeant = !names.length || count(names.join("")) > 0;
+    const isMeant = !names.length || words.some(([form]) => form.length > 3 && names.join("").includes(form));
     const mentions = Math.min(9, (heading + text).split(query.trimEnd()).length - 1);
     return 1 + 1000 * country + 100 * isMeant + 10 * count(heading) + mentions;
   };
