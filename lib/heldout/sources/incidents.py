@@ -136,7 +136,7 @@ def _read_list(sheet: Sheet, dropped: Counter[str]) -> tuple[pd.DataFrame, set[i
     odd = (odd_start | odd_end | (ended < began)) & ~backwards
     events.loc[odd, ["began", "ended"]] = pd.NaT
     _name_rows(sheet, backwards, "incident ends before it starts", dropped)
-    _name_rows(sheet, odd, "odd time or weekday of an incident, whose dates are kept", dropped)
+    _name_rows(sheet, odd, "odd time or weekday; the incident keeps its dates", dropped)
     # With no end, and a status other than "ongoing", only the first day is known. So it is in
     # IODA's list, whose outages mostly last hours.
     is_over = ~said_ongoing & (status.ne("") | bool(sheet.find("begin_time")))
