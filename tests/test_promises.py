@@ -1,7 +1,9 @@
 """What the manual of the last release showed keeps working."""
 
+import io
 import os
 import re
+import subprocess
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ import heldout
 from benchmarks.exports import write_exports
 from heldout.build.chapters import check_parameters
 from heldout.cli import app
+from heldout.commands.diff import diff
 from heldout.evaluation import splits
 from heldout.evaluation.bootstrap import Estimate
 from heldout.evaluation.classify import cross_predict
@@ -22,7 +25,7 @@ from heldout.report.chapter import Chapter, say
 from heldout.report.magics import PROSE_MAGICS
 from heldout.report.prose import fill
 from heldout.report.results import read_results
-from support import SMALL_STUDY, write
+from support import ROOT, SMALL_STUDY, write
 from support import heldout as command
 
 PARAMETERS = {
@@ -139,3 +142,17 @@ def test_a_command_that_needs_no_network_never_imports_torch(tmp_path, study, na
     imported = set(re.findall(r"(?m)^import time:.*\| +(\w+)", log))
     assert "pandas" in imported
     assert "torch" not in imported
+
+
+@pytest.mark.parametrize("release", ["5758213", "49c3128"])
+def test_an_earlier_releases_results_and_model_still_open(tmp_path, study, release):
+    archive = subprocess.run(["git", "archive", release, "models"], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip("needs a clone with its history")
+    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=tmp_path, check=True)
+    folder = tmp_path / "models/ooni-2022"
+    assert {*read_results(folder)} >= {"baseline", "pooling", "zero_shot", "ssl"}
+    assert "Key numbers" in diff(str(folder), "ooni-2022")
+    scored = command("score", write_exports(study, tmp_path / "exports"), "--study", folder).stdout
+    scores = pd.read_csv(io.StringIO(scored))["score"]
+    assert (len(scores), scores.between(0, 1).all(), scores.nunique() > 100) == (1200, True, True)
