@@ -305,7 +305,7 @@ def test_a_failed_write_leaves_the_list_whole(tmp_path, monkeypatch):
         raise OSError("No space left on device")
 
     monkeypatch.setattr(Path, "write_bytes", disk_fills)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(HeldOutError, match="cannot be written: No space"):
         news(seen, scaled(rows, "NO", "2022-02-26", "2022-03-01", 0))
     assert seen.read_bytes() == before
 

@@ -1,5 +1,6 @@
 """`heldout look`: one country around one day."""
 
+import os
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -58,10 +59,12 @@ def test_a_blocked_share_is_shown_with_its_sample(tmp_path):
     assert f"{sample} tests" in (tmp_path / "chart.svg").read_text()
 
 
-def test_text_from_a_file_stays_text_in_the_chart(tmp_path):
+def test_text_from_a_file_stays_text_in_a_chart_that_needs_no_torch(tmp_path):
     name = "<script>a & b</script>"
     path = saved(tmp_path / "mine.csv", USERS, name)
-    heldout("look", path, "DE", "2022-02-10", "--out", tmp_path / "chart.svg")
+    profiled = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = heldout("look", path, "DE", "2022-02-10", "--out", tmp_path / "chart.svg", env=profiled)
+    assert " pandas\n" in done.stderr and " torch\n" not in done.stderr
     chart = ElementTree.parse(tmp_path / "chart.svg").getroot()
     assert not [part for part in chart.iter() if "script" in part.tag]
     words = " ".join(chart.itertext())

@@ -89,8 +89,10 @@ class View:
         return next((part.iloc[-1] for part in (near, holding) if len(part)), None)
 
     @property
-    def weight(self) -> tuple[float, bool]:
-        return 0 if self.episode is None else self.episode["score"], not self.why_unjudged
+    def weight(self) -> tuple[float, ...]:
+        if self.episode is None:
+            return 0, not self.why_unjudged
+        return 1, -abs((self.episode["date"] - self.day).days), self.episode["score"]
 
     @cached_property
     def why_unjudged(self) -> str:

@@ -52,7 +52,13 @@ class Seen:
             # A spreadsheet may leave several columns without a title, which `concat` cannot align.
             rows = self._rows.assign(**{name: "" for name in new if name not in self._rows})
             rows = pd.concat([rows, new.reindex(columns=rows.columns)])
-            write_whole(self._path, rows.to_csv(index=False, lineterminator="\n"))
+            try:
+                write_whole(self._path, rows.to_csv(index=False, lineterminator="\n"))
+            except OSError as error:
+                raise HeldOutError(
+                    f"--new {self._path} cannot be written: {error.strerror or error}. These "
+                    "alarms will be told again."
+                ) from None
 
 
 def _read(path: Path) -> pd.DataFrame:

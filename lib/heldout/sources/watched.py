@@ -36,6 +36,7 @@ def read_watched(source: str, changes: Mapping[str, Any]) -> tuple[Study, Inputs
         faults = [f"the files that study.toml does not name, since {error}"]
     tables = [file for file, kind in kinds.items() if kind == "unlabelled"]
     has_study = has_study_file or any(k in _MEASURED for k in kinds.values())
+    has_study |= any(f"data.{kind}" in changes for kind in _MEASURED)
     study = load_study(tables[0] if tables and not has_study else source, dict(changes))
     inputs, named = Inputs(), []
     if has_study or not tables:
