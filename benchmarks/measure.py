@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -18,7 +18,6 @@ from sklearn.metrics import f1_score, roc_auc_score
 from heldout.evaluation.splits import Split
 from heldout.sources.download import is_downloaded
 
-Value = TypeVar("Value")
 HEADER = (
     "| Work | Rival | Ours, s | Rival, s | Measured | Target | Met | Check |\n"
     "|---|---|--:|--:|---|---|---|---|"
@@ -58,7 +57,9 @@ def main_study() -> str:
     return "ooni-2022" if is_downloaded("ooni-2022") else "simulated"
 
 
-def timed(work: Callable[..., Value], *arguments: Any, **options: Any) -> tuple[float, Value]:
+def timed[Value](
+    work: Callable[..., Value], *arguments: Any, **options: Any
+) -> tuple[float, Value]:
     started = time.perf_counter()
     value = work(*arguments, **options)
     return time.perf_counter() - started, value
@@ -70,7 +71,7 @@ def cold_cache() -> Iterator[None]:
         yield
 
 
-def cold(work: Callable[..., Value], *arguments: Any) -> tuple[float, Value]:
+def cold[Value](work: Callable[..., Value], *arguments: Any) -> tuple[float, Value]:
     with cold_cache():
         return timed(work, *arguments)
 

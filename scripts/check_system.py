@@ -11,8 +11,8 @@ LIBOMP = ("/opt/homebrew/opt/libomp/lib/libomp.dylib", "/opt/local/lib/libomp/li
 
 def obstacle():
     """Why the install cannot succeed, if so."""
-    if sys.version_info < (3, 11):  # noqa: UP036
-        return "Python 3.11 or newer is needed. Name one with `make PYTHON=python3.11`."
+    if sys.version_info < (3, 15):  # noqa: UP036
+        return "Python 3.15 or newer is needed. Name one with `make PYTHON=python3.15`."
     if not find_spec("ensurepip"):
         return "This Python cannot make an environment. On Debian or Ubuntu, install python3-venv."
     if platform.system() == "Darwin" and platform.machine() == "x86_64":

@@ -28,14 +28,16 @@ def script(name, *words, cwd=None, **variables):
     return subprocess.run(command, cwd=cwd, env=variables, capture_output=True, text=True)
 
 
-def test_every_pin_installs_on_debian_12s_python():
+def test_every_pin_installs_on_the_oldest_python_that_we_allow():
+    oldest = (ROOT / ".python-version").read_text().strip()
+    assert metadata.metadata("heldout")["Requires-Python"] == f">={oldest}"
     needs = {
         found.name: found.metadata.get("Requires-Python", "")
         for found in metadata.distributions()
         if PINS.get(found.name) == found.version
     }
     assert "numpy" in needs
-    assert not {name for name, versions in needs.items() if "3.11.2" not in SpecifierSet(versions)}
+    assert not {name for name, versions in needs.items() if oldest not in SpecifierSet(versions)}
 
 
 @pytest.fixture

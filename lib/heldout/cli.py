@@ -1,4 +1,4 @@
-"""The `heldout` command. Each command imports what it needs, so that --help is instant."""
+"""The `heldout` command. Its imports are lazy, so that --help is instant."""
 
 import json
 import os
@@ -10,8 +10,25 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
+lazy import pandas as pd
 
 from heldout.errors import HeldOutError
+lazy from heldout.build.book import Build
+lazy from heldout.build.chapters import chapters, open_study, parse_changes
+lazy from heldout.commands.alerts import alerts
+lazy from heldout.commands.check import check, describe
+lazy from heldout.commands.diff import diff
+lazy from heldout.commands.look import check_chart_path, look
+lazy from heldout.commands.scoring import find_baseline, score_days
+lazy from heldout.commands.seen import Seen
+lazy from heldout.commands.watch_notes import input_notes
+lazy from heldout.evaluation.engine import connect
+lazy from heldout.files import write_whole
+lazy from heldout.paths import data_folder
+lazy from heldout.report.tables import to_csv
+lazy from heldout.sources.download import download, pinned_files
+lazy from heldout.sources.fetch import fetch
+lazy from heldout.sources.watched import read_watched
 
 app = typer.Typer(
     help="What helps an internet-censorship classifier in countries it has never seen?",
@@ -44,16 +61,14 @@ def _changes(
     only: list[str] | None = None,
     own: list[Path] | None = None,
 ) -> dict[str, Any]:
-    from heldout.build.chapters import chapters, parse_changes
-
     changes = parse_changes(assignments or [], only or [], chapters(own or []))
     if incidents:
         changes |= {"data.incidents": list(map(str, incidents)), "data.labels": "incidents"}
     return changes
 
 
-@app.command()
-def report(
+@app.command("report")
+def report_command(
     study: Source,
     out: Annotated[
         Path | None, typer.Option(help="The book's folder. Default: under _book/.")
@@ -93,9 +108,6 @@ def report(
         os.environ["HELDOUT_SCHEDULER"] = scheduler
     # jsonschema takes a second to import this, where it is installed. Notebooks never need it.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
-    from heldout.build.book import Build
-    from heldout.evaluation.engine import connect
-
     changes = _changes(parameter, incidents, only, chapter)
     build = Build(study, changes, out, only or (), companion, chapter or (), site_url, code_url)
     if scheduler:
@@ -107,35 +119,30 @@ def report(
     )
 
 
-@app.command()
-def diff(
+@app.command("diff")
+def diff_command(
     a: Run,
     b: Run,
     whole: Annotated[bool, typer.Option("--all", help="Go on past one screen.")] = False,
 ) -> None:
     """Say which settings, verdicts and key numbers differ between two runs."""
-    from heldout.commands.diff import diff
-
     print(diff(a, b, whole))
 
 
-@app.command()
-def check(
+@app.command("check")
+def check_command(
     path: Source,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     parameter: Assignments = None,
     incidents: Incidents = None,
 ) -> None:
     """Say what the data holds, and what was dropped."""
-    from heldout.build.chapters import open_study
-    from heldout.commands.check import check, describe
-
     found = check(open_study(path, _changes(parameter, incidents)))
     print(json.dumps(found, indent=2) if as_json else describe(found))
 
 
-@app.command()
-def score(
+@app.command("score")
+def score_command(
     path: Source,
     study: Annotated[
         str, typer.Option(help="Whose baseline: a study, a built book or a results folder.")
@@ -147,11 +154,6 @@ def score(
     incidents: Incidents = None,
 ) -> None:
     """Score country-days with a study's baseline, as CSV."""
-    from heldout.build.chapters import open_study
-    from heldout.commands.scoring import find_baseline, score_days
-    from heldout.files import write_whole
-    from heldout.report.tables import to_csv
-
     if out and out.exists():
         raise HeldOutError(f"{out} exists. Remove it, or choose another --out.")
     rows, notes = score_days(open_study(path, _changes(parameter, incidents)), find_baseline(study))
@@ -164,8 +166,8 @@ def score(
         sys.stdout.write(scores)
 
 
-@app.command()
-def alerts(
+@app.command("alerts")
+def alerts_command(
     path: Source,
     per_year: PerYear = 1,
     country: Annotated[
@@ -184,11 +186,6 @@ def alerts(
     parameter: Assignments = None,
 ) -> None:
     """Say what changed in Tor's users, OONI's tests or any daily counts, as CSV."""
-    from heldout.commands.alerts import alerts
-    from heldout.commands.seen import Seen
-    from heldout.report.tables import to_csv
-    from heldout.sources.watched import read_watched
-
     seen = Seen(new) if new else None
     study, inputs = read_watched(path, _changes(parameter, None))
     rows, notes = alerts(inputs, per_year, country or [], since)
@@ -204,8 +201,8 @@ def alerts(
     )
 
 
-@app.command()
-def look(
+@app.command("look")
+def look_command(
     path: Source,
     country: Annotated[str, typer.Argument(help="A country's code or name.")],
     day: Annotated[datetime, typer.Argument(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD")],
@@ -216,12 +213,6 @@ def look(
     parameter: Assignments = None,
 ) -> None:
     """Say whether anything happened in a country on a day, alarm or not."""
-    import pandas as pd
-
-    from heldout.commands.look import check_chart_path, look
-    from heldout.commands.watch_notes import input_notes
-    from heldout.sources.watched import read_watched
-
     if out:
         check_chart_path(out)
     study, inputs = read_watched(path, _changes(parameter, None))
@@ -231,8 +222,8 @@ def look(
         print(note, file=sys.stderr)
 
 
-@app.command()
-def fetch(
+@app.command("fetch")
+def fetch_command(
     out: Annotated[Path, typer.Option(help="The folder for the data and its study.toml.")],
     since: Day = None,
     until: Day = None,
@@ -252,19 +243,14 @@ def fetch(
     --until is exclusive, and by default today, in UTC. --since is by default the folder's first
     day, or 182 days before --until in a new folder.
     """
-    from heldout.sources.fetch import fetch
-
     study = fetch(since and since.date(), until and until.date(), out, country or [], api, source)
     if sys.stderr.isatty():
         print(f"Next: heldout alerts {shlex.quote(str(study.parent))}", file=sys.stderr)
 
 
-@app.command()
-def download() -> None:
+@app.command("download")
+def download_command() -> None:
     """Download the exact files of ooni-2022, by checksum, to HELDOUT_DATA or data/raw."""
-    from heldout.paths import data_folder
-    from heldout.sources.download import download, pinned_files
-
     download(pinned_files("ooni-2022"))
     print(f"The data of ooni-2022 is in {data_folder()}")
 

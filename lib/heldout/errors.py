@@ -1,9 +1,6 @@
 """Failures that a user can act on. The command prints them without a traceback."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from pydantic import ValidationError
+lazy from pydantic import ValidationError
 
 
 class HeldOutError(Exception):
@@ -14,7 +11,7 @@ class Unsupported(HeldOutError):
     """The data is sound, but lacks what an analysis needs."""
 
 
-def explain(error: "ValidationError") -> str:
+def explain(error: ValidationError) -> str:
     return "; ".join(
         ".".join(map(str, problem["loc"]))
         + (": " if problem["loc"] else "")

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -27,7 +27,7 @@ from heldout.sources.download import has_our_events
 from heldout.sources.inputs import inputs_from_frame
 from heldout.sources.studies import load_study, study_of_frame
 
-Source: TypeAlias = str | Path | pd.DataFrame
+type Source = str | Path | pd.DataFrame
 # Our detector was designed on this year of our bridge file and our list of events.
 _DESIGN_YEAR = 2018
 

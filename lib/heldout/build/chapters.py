@@ -56,7 +56,7 @@ def _python_in(path: Path) -> str:
         notebook = json.loads(path.read_text("utf-8-sig"))
         language = notebook["metadata"].get("kernelspec", {}).get("language", "python")
         code = [cell["source"] for cell in notebook["cells"] if cell["cell_type"] == "code"]
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         raise HeldOutError(f"{path} is not a Jupyter notebook (.ipynb, format 4).") from None
     if language.lower() != "python":
         raise HeldOutError(f"{path} is in {language}, and a chapter must be in Python.")

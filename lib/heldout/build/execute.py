@@ -15,6 +15,8 @@ from jupyter_client.kernelspec import KernelSpecManager
 from markdown_it import MarkdownIt
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
+lazy import papermill
+lazy from papermill.translators import translate_parameters
 
 from heldout.errors import HeldOutError, Unsupported
 from heldout.report import theme
@@ -84,8 +86,6 @@ def execute(
     notebook: NotebookNode, name: str, parameters: dict[str, Any], beside: Sequence[str] = ()
 ) -> tuple[NotebookNode, list[str]]:
     """The notebook as it ran, and the user's files that it imported from folders `beside` it."""
-    import papermill
-
     # Papermill's inspector misses some annotations and warns of them. Ours has checked them all.
     logging.getLogger("papermill").setLevel(logging.ERROR)
     running = deepcopy(notebook)
@@ -143,8 +143,6 @@ def draw_figures(notebook: NotebookNode, kind: str) -> None:
 
 def show_parameters(notebook: NotebookNode, parameters: Mapping[str, Any]) -> None:
     """Rewrite papermill's cell, which the download holds and the page does not."""
-    from papermill.translators import translate_parameters
-
     for cell in notebook.cells:
         if cell.id == INJECTED:
             cell.source = "# | include: false\n" + translate_parameters(None, "python", parameters)

@@ -27,7 +27,7 @@ def read_manifest(out: Path) -> dict[str, Any]:
     try:
         manifest = json.loads((out / BOOK_MANIFEST).read_text("utf-8"))
         return {"files": list(manifest["files"]), "signatures": dict(manifest["signatures"])}
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise HeldOutError(f"{out / BOOK_MANIFEST} is damaged. Choose another --out.") from None
 
 

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+lazy import lightgbm
 
 from heldout.errors import HeldOutError
 from heldout.methods.boosting import Booster, Trees
@@ -41,8 +42,6 @@ class StoredClassifier:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        import lightgbm
-
         found = [
             path
             for path in (folder / MODEL_FILE, folder / "results" / MODEL_FILE, folder)

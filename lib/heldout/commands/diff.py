@@ -134,7 +134,7 @@ def _numbers(run: Run) -> Values:
 
 def _same(a: Any, b: Any) -> bool:
     if isinstance(a, list | tuple) and isinstance(b, list | tuple):
-        return len(a) == len(b) and all(map(_same, a, b))
+        return len(a) == len(b) and all(map(_same, a, b, strict=True))
     if isinstance(a, dict) and isinstance(b, dict):
         return all(_same(a[key], b[key]) for key in a.keys() & b.keys())
     return abs(a - b) <= _ROUNDING if isinstance(a, float) and isinstance(b, float) else a == b

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+lazy from resvg_py import svg_to_bytes
 
 from heldout.commands.alerts import code_of, graded_episodes, watched_signals
 from heldout.countries import country_name
@@ -17,6 +18,7 @@ from heldout.events.levels import last_week
 from heldout.files import write_whole
 from heldout.panel.grid import Floats
 from heldout.sources.inputs import Inputs
+lazy from heldout.report.signal_chart import signal_chart, standalone
 
 _DAYS_LISTED, _DAYS_DRAWN = 7, 28
 # As in the book, an alarm from the day before to two days after speaks of the day.
@@ -164,7 +166,9 @@ class View:
         heading = f'{signal.title}. "World" is the median country\'s change.'
         if self.share:
             heading += f' "Blocked" is of {self.share.series.name}.'
-            columns["blocked"] = pd.Series(map(_sample, days["share"], days["tested"]), days.index)
+            columns["blocked"] = pd.Series(
+                map(_sample, days["share"], days["tested"], strict=True), days.index
+            )
         columns["score"] = days["score"].map(lambda score: f"{score:.1f}".replace("nan", "-"))
         lines = pd.DataFrame(columns).to_string(col_space=8).splitlines()
         lines[1:] = [
@@ -174,8 +178,6 @@ class View:
         return "\n".join([heading, *[self.verdict] * with_verdict, *lines])
 
     def charts(self, kind: str) -> list[dict[str, object]]:
-        from heldout.report.signal_chart import signal_chart
-
         signal, days = self.reading.signal, self._around(_DAYS_DRAWN)
         panels = [(signal.unit, f"{signal.title} a day", days["count"], days["usual"], False)]
         if self.share and days["share"].notna().any():
@@ -259,8 +261,6 @@ def check_chart_path(out: Path) -> None:
 
 
 def _write_chart(out: Path, views: list[View], source: str, is_simulated: bool) -> None:
-    from heldout.report.signal_chart import standalone
-
     sources = [_SOURCES.get(view.reading.signal.name, source) for view in views]
     credit = "simulated, not measured" if is_simulated else "; ".join(dict.fromkeys(sources))
     title, subtitle = views[0].titles()
@@ -278,8 +278,6 @@ def _write_chart(out: Path, views: list[View], source: str, is_simulated: bool) 
 
 
 def _as_png(drawing: str) -> bytes:
-    from resvg_py import svg_to_bytes
-
     picture = svg_to_bytes(svg_string=drawing, zoom=2)
     # Without a font, the words are left out and no error says so.
     if picture == svg_to_bytes(svg_string=drawing, zoom=2, skip_system_fonts=True):

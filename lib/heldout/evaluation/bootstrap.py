@@ -43,19 +43,19 @@ class Estimate:
         # An interval of no width comes from a single country, and shows nothing.
         return (low > 0) - (high < 0) if high - low > 1e-12 else 0
 
-    def _with(self, other: "Estimate | float", operation: Callable[..., Floats]) -> "Estimate":
+    def _with(self, other: Estimate | float, operation: Callable[..., Floats]) -> Estimate:
         other = other if isinstance(other, Estimate) else Estimate(np.array([other], float))
         return Estimate(
             operation(self.samples, other.samples), operation(self.by_seed, other.by_seed)
         )
 
-    def __sub__(self, other: "Estimate | float") -> "Estimate":
+    def __sub__(self, other: Estimate | float) -> Estimate:
         return self._with(other, np.subtract)
 
-    def __mul__(self, other: "Estimate | float") -> "Estimate":
+    def __mul__(self, other: Estimate | float) -> Estimate:
         return self._with(other, np.multiply)
 
-    def __truediv__(self, other: "Estimate | float") -> "Estimate":
+    def __truediv__(self, other: Estimate | float) -> Estimate:
         return self._with(other, ratio)
 
 

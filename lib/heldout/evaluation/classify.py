@@ -18,6 +18,7 @@ from heldout.methods.boosting import Booster, Classifier, binned
 from heldout.methods.thresholds import DEFAULT
 from heldout.panel.grid import Grid, last_before
 from heldout.panel.table import Design, Panel
+lazy from heldout.methods.any_classifier import checked
 
 
 @lru_cache(maxsize=2)
@@ -64,8 +65,6 @@ def cross_predict(
 ) -> pd.DataFrame:
     """Each scored row with its `score` and `flag`, from a model that did not see its label."""
     if not isinstance(model, Booster):
-        from heldout.methods.any_classifier import checked
-
         model = checked(model, panel, features)
     return gather(panel, by_fold(_predict_fold, panel, model, split, features), str(model))
 

@@ -25,7 +25,7 @@ class LoadedStudy:
     inputs: Inputs
 
     @classmethod
-    def read(cls, settings: Study) -> "LoadedStudy":
+    def read(cls, settings: Study) -> LoadedStudy:
         return cls(settings, read_inputs(settings))
 
     @cached_property
@@ -73,7 +73,7 @@ class LoadedStudy:
     def network_seeds(self) -> range:
         return self.seeds[: self.settings.network_seeds]
 
-    def with_rule(self, **changes: Any) -> "LoadedStudy":
+    def with_rule(self, **changes: Any) -> LoadedStudy:
         """The same data, labelled by another rule."""
         rule = self.settings.rule.model_copy(update=changes)
         return LoadedStudy(self.settings.model_copy(update={"rule": rule}), self.inputs)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, cycle, islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,7 +15,6 @@ from heldout.evaluation.splits import Mask
 from heldout.methods.boosting import balanced_weights
 from heldout.methods.networks import Stage, frozen_and_rest, repeatable, train
 
-Name = TypeVar("Name", bound=Hashable)
 # Past these, a stack of networks outgrows the processor's cache and gets no quicker.
 _PRETRAINED_AT_ONCE, _TUNED_AT_ONCE = 25, 100
 
@@ -46,7 +45,9 @@ class Fitted(NamedTuple):
     pretraining_loss: NDArray[Any]  # (pretrainings, epochs)
 
 
-def fit_networks(work: Mapping[Name, tuple[Recipe, Sequence[Deal]]]) -> dict[Name, list[Fitted]]:
+def fit_networks[Name: Hashable](
+    work: Mapping[Name, tuple[Recipe, Sequence[Deal]]],
+) -> dict[Name, list[Fitted]]:
     """Several recipes at once, so that they share the workers and any equal pretrainings."""
     jobs = [
         [

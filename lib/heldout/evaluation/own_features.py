@@ -59,7 +59,7 @@ def check_features(panel: Panel, make: MakeFeatures) -> None:
         old, new = values_for(given.index[np.argsort(is_first, kind="stable")])
         is_moved = _same(np.sort(old, axis=0), np.sort(new, axis=0)) and not _same(old, new)
         is_moved = is_moved and not _same(*values_for(given.index[: len(given) * 5 // 7]))
-    except (HeldOutError, KeyError, ValueError):
+    except HeldOutError, KeyError, ValueError:
         return  # it is written for this very table
     if is_moved:
         raise HeldOutError(

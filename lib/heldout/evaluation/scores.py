@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import product
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
 from heldout.evaluation.bootstrap import Bootstrap, Estimate
 from heldout.evaluation.metrics import METRICS, Run
 
-Predictions: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
+type Predictions = pd.DataFrame | Iterable[pd.DataFrame]
 
 
-def _mean_of(metric: str) -> "cached_property[Estimate]":
+def _mean_of(metric: str) -> cached_property[Estimate]:
     return cached_property(
         lambda self: self.bootstrap.over_seeds(getattr(run, metric) for run in self.runs)
     )
@@ -55,21 +55,21 @@ class Scores:
         """F1 of each country that has a positive."""
         return self.by_country["f1"].dropna()
 
-    def where(self, wanted: Callable[[pd.DataFrame], Any]) -> "Scores":
+    def where(self, wanted: Callable[[pd.DataFrame], Any]) -> Scores:
         return Scores((run.predictions.loc[wanted] for run in self.runs), self.bootstrap)
 
-    def among(self, countries: Iterable[str]) -> "Scores":
+    def among(self, countries: Iterable[str]) -> Scores:
         codes = list(countries)
         return self.where(lambda rows: rows["country"].isin(codes))
 
-    def paired_with(self, other: "Scores") -> list[tuple[Run, Run]]:
+    def paired_with(self, other: Scores) -> list[tuple[Run, Run]]:
         """Seed by seed. A method that no seed changes meets each run of the other."""
         if len(self.runs) == 1 or len(other.runs) == 1:
             return list(product(self.runs, other.runs))
         return list(zip(self.runs, other.runs, strict=True))
 
     def f1_gain(
-        self, other: "Scores", summarise: Callable[[pd.Series], Estimate] | Iterable[str]
+        self, other: Scores, summarise: Callable[[pd.Series], Estimate] | Iterable[str]
     ) -> Estimate:
         """The countries' gains in F1, summarised seed by seed; or their mean in these countries."""
         if not callable(summarise):
@@ -81,6 +81,6 @@ class Scores:
     def summary(self) -> dict[str, Estimate]:
         return {name: getattr(self, name) for name in METRICS}
 
-    def gains_over(self, other: "Scores") -> dict[str, Estimate]:
+    def gains_over(self, other: Scores) -> dict[str, Estimate]:
         """Paired differences in every metric."""
         return {name: getattr(self, name) - getattr(other, name) for name in METRICS}

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+lazy from sklearn.model_selection import StratifiedKFold
 
 from heldout.errors import Unsupported
 from heldout.panel.table import Panel
@@ -74,8 +75,6 @@ def country_groups(panel: Panel, groups: int, seed: int) -> Split:
 
 def stratified(panel: Panel, folds: int, seed: int) -> Split:
     """Days dealt at random, with the same share of positives in each fold."""
-    from sklearn.model_selection import StratifiedKFold
-
     rows, part = np.flatnonzero(panel.require().labelled), np.full(len(panel.rows), -1)
     if np.bincount(panel.labels[rows].astype(int)).min() < folds:
         raise Unsupported(f"Shuffling days into {folds} folds needs {folds} of each label.")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+lazy from scipy.signal import lfilter
 
 from heldout.countries import countries as all_countries
 from heldout.sources.inputs import Inputs
@@ -74,6 +75,4 @@ def _spikes(rng: np.random.Generator, shape: tuple[int, int], a_year: float) -> 
 
 
 def _wander(rng: np.random.Generator, shape: tuple[int, int], step: float, memory: float) -> Any:
-    from scipy.signal import lfilter
-
     return lfilter([1], [1, -memory], rng.normal(0, step, shape))

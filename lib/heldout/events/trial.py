@@ -75,10 +75,10 @@ class Trial:
         self.near_event = np.zeros(self.counted.shape, bool)
         self.near_event[self.windows] = True
 
-    def during(self, years: Iterable[int]) -> "Trial":
+    def during(self, years: Iterable[int]) -> Trial:
         return Trial(self.signal, self.inputs, self.bootstrap.seed, self._draws, years)
 
-    def against(self, incidents: pd.DataFrame) -> "Trial":
+    def against(self, incidents: pd.DataFrame) -> Trial:
         """The same signal and days, with another list of events."""
         inputs = replace(self.inputs, incidents=incidents)
         return Trial(self.signal, inputs, self.bootstrap.seed, self._draws, self.dates.year)

@@ -94,7 +94,7 @@ class AnyClassifier:
     def _unfitted(self) -> Any:
         return (clone if hasattr(self.estimator, "get_params") else deepcopy)(self.estimator)
 
-    def fit(self, x: Array, y: Array) -> "_Fitted":
+    def fit(self, x: Array, y: Array) -> _Fitted:
         model = self._unfitted()
         if self.seed is not None and (names := _seed_names(model)):
             model.set_params(**dict.fromkeys(names, self.seed))

@@ -5,6 +5,10 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import lightgbm
+lazy from sklearn.ensemble import GradientBoostingClassifier
+lazy from sklearn.impute import SimpleImputer
+lazy from sklearn.pipeline import Pipeline
 
 from heldout.study import Study
 
@@ -77,8 +81,6 @@ class Booster:
         if self.thin:
             kept, stands_for = thin_negatives(y, self.seed)
             x, y, weights = x[kept], y[kept], weights[kept] * stands_for
-        import lightgbm
-
         shape = {"max_depth": self.depth, "num_leaves": 2**self.depth, "learning_rate": self.rate}
         data = lightgbm.Dataset(x, y, reference=bins, weight=weights, params=_LIGHTGBM)
         return Trees(
@@ -86,10 +88,6 @@ class Booster:
         )
 
     def _fit_exact(self, x: NDArray[Any], y: NDArray[Any], weights: NDArray[Any]) -> Fitted:
-        from sklearn.ensemble import GradientBoostingClassifier
-        from sklearn.impute import SimpleImputer
-        from sklearn.pipeline import Pipeline
-
         trees = GradientBoostingClassifier(
             max_depth=self.depth,
             n_estimators=self.trees,
@@ -104,8 +102,6 @@ class Booster:
 
 def binned(x: NDArray[Any]) -> Any:
     """LightGBM's bins for these features. No label has a say in them."""
-    import lightgbm
-
     return lightgbm.Dataset(x, params=_LIGHTGBM).construct()
 
 

@@ -36,7 +36,7 @@ class Neighbours:
         np.fmax.at(highest, link_row, values.ravel()[self.link_cell])
         return highest
 
-    def of_rows(self, rows: NDArray[np.intp]) -> "Neighbours":
+    def of_rows(self, rows: NDArray[np.intp]) -> Neighbours:
         links = self._weights()[rows]
         return Neighbours(self.shape, self.cells[rows], links.indptr, links.indices, links.data)
 

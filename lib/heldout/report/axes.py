@@ -79,7 +79,7 @@ class Axis:
             if self.type == "date":
                 return (datetime.fromisoformat(value) - _EPOCH) / _DAY
             return math.log10(value) if self.type == "log" else value + 0.0
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise Undrawable(f"{value!r} on a {self.type} axis") from None
 
     def _range(self, numbers: list[float]) -> tuple[float, float]:

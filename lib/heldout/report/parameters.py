@@ -41,7 +41,7 @@ def assignments(chapter: str, cell: str) -> dict[str, tuple[Any, Any]]:
     """Each name's type and default. Without an annotation, the type is the default's."""
     try:
         return dict(map(_assignment, ast.parse(cell).body))
-    except (SyntaxError, ValueError, NameError):
+    except SyntaxError, ValueError, NameError:
         raise HeldOutError(
             f"{chapter}: write each parameter as name: type = value, with a plain value, and a "
             "built-in type or one of heldout.report.parameters."

@@ -37,7 +37,7 @@ def _read(cell: str, order: str) -> datetime:
             first, second = (parser.parse(text, default=datetime(n, n, n)) for n in (1, 3))
             if first == second:
                 return first
-    except (ValueError, KeyError, OverflowError):
+    except ValueError, KeyError, OverflowError:
         pass
     # Day 1 of a spreadsheet is in 1900 or in 1904, and the file does not say which.
     cause = ", but a spreadsheet's day number" if re.fullmatch(r"\d{5}(\.\d+)?", text) else ""

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+lazy import pooch
+lazy from tqdm import tqdm
+
 from heldout.errors import HeldOutError
 from heldout.files import sha256
 from heldout.paths import ROOT, data_folder
@@ -89,9 +92,6 @@ def verify(files: list[PinnedFile]) -> None:
 
 
 def download(files: list[PinnedFile]) -> None:
-    import pooch
-    from tqdm import tqdm
-
     pooch.get_logger().setLevel("WARNING")
     for file in tqdm([file for file in files if not file.is_intact()], "Downloading", unit="file"):
         try:

@@ -99,7 +99,7 @@ def _place(study_file: Path, source: str) -> tuple[str, str | None]:
             return name, _study(source, other)
     try:
         named = list(tomllib.loads(text)["data"][key])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         named = []
     for place in map(str, named):
         # Release 0.2.0 put the period in the name of Tor's file.

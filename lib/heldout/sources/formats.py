@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 from heldout.errors import HeldOutError
 from heldout.sources.delimited import read_csv
@@ -82,8 +83,6 @@ def reply_records(origin: str, text: str) -> list[dict[str, Any]]:
 
 
 def _read_parquet(path: Path, header_only: bool) -> Sheet:
-    import pyarrow.parquet as pq
-
     try:
         file = pq.ParquetFile(path)
         titles = [name for name in file.schema_arrow.names if not name.startswith("__index_")]

@@ -60,7 +60,7 @@ class Inputs:
     ends: dict[str, dict[str, str]] = field(default_factory=dict)
     summed_over: list[str] = field(default_factory=list)  # the exports' finer axes, such as domain
 
-    def before(self, day: pd.Timestamp) -> "Inputs":
+    def before(self, day: pd.Timestamp) -> Inputs:
         """As if the data ended the day before."""
         counts, table, users = (
             None if rows is None else rows[rows["date"] < day].reset_index(drop=True)

@@ -59,7 +59,7 @@ class Query:
             "format": "JSON",
         }
 
-    def halves(self) -> list["Query"]:
+    def halves(self) -> list[Query]:
         if half := self.days // 2:
             later = replace(self, since=self.since + timedelta(half), days=self.days - half)
             return [replace(self, days=half), later]

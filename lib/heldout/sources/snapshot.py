@@ -7,16 +7,13 @@ import pickle
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import ParamSpec, TypeVar
 
 from heldout.files import write_whole
 
 SNAPSHOT_VARIABLE = "HELDOUT_SNAPSHOT"
-Arguments = ParamSpec("Arguments")
-Reading = TypeVar("Reading")
 
 
-def read_once(
+def read_once[**Arguments, Reading](
     identify: Callable[..., object],
 ) -> Callable[[Callable[Arguments, Reading]], Callable[Arguments, Reading]]:
     """Calls whose arguments `identify` alike each get their own copy of the first one's result."""

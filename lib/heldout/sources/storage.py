@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+lazy from bs4 import UnicodeDammit
 
 from heldout.errors import HeldOutError
 
@@ -52,8 +53,6 @@ def opened(path: Path) -> Iterator[Any]:
 def decode(content: bytes) -> str:
     if content.isascii():  # which spares most runs the import
         return content.decode()
-    from bs4 import UnicodeDammit
-
     return UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 

@@ -89,7 +89,7 @@ def _rows(content: bytes, origin: str) -> pd.DataFrame:
         pd.to_datetime(rows[["date", "country", "users"]]["date"], format="%Y-%m-%d")
     except pd.errors.EmptyDataError:
         return pd.DataFrame({"date": []}, dtype="str")
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise HeldOutError(
             f"{origin} is not a table of date, country and users as Tor Metrics writes it."
         ) from None
