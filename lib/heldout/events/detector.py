@@ -113,7 +113,7 @@ class Reading:
 
     def describe(self, days: Flags) -> pd.DataFrame:
         """The `country`, `date`, `score` and `reason` of each of the days."""
-        reasons = pd.Series([self.reason(row, day) for row, day in np.argwhere(days)], dtype=str)
+        reasons = pd.Series([self.reason(*cell) for cell in np.argwhere(days).tolist()], dtype=str)
         return self.signal.grid.rows(days).assign(score=self.scores[days], reason=reasons)
 
     def episodes(self, threshold: float) -> pd.DataFrame:
@@ -121,13 +121,12 @@ class Reading:
         alarms = Alarms(self.scores, self.signal.monitored, self.signal)
         raised = alarms.at(threshold)
         ends, peaks, ongoing = [], [], []
-        for row, day in np.argwhere(raised):
+        for row, day in np.argwhere(raised).tolist():
             end, goes_on = self._last_day_away(row, day)
             # A flagged day that is no alarm belongs to the alarm before it, so no budget loses it.
             next_alarm = day + 1 + np.append(raised[row, day + 1 :], True).argmax()
-            end = max(
-                end, day + np.flatnonzero(alarms.scores[row, day:next_alarm] >= threshold)[-1]
-            )
+            flagged = np.flatnonzero(alarms.scores[row, day:next_alarm] >= threshold)
+            end = max(end, day + int(flagged[-1]))
             ends.append(end)
             ongoing.append(goes_on or end == self.signal.grid.days - 1)
             peaks.append(day + alarms.scores[row, day : end + 1].argmax())
@@ -186,7 +185,7 @@ class Detector:
         for series in _share_series(signal.minor_shares):
             change = self._share_change(series, signal, everywhere * (series.name != "all sites"))
             minor.append(replace(change, score=change.score * self.minor_weight))
-        together = np.sqrt(sum(change.score**2 for change in changes))
+        together = np.sqrt(np.sum([change.score**2 for change in changes], axis=0))
         scores = highest([together, *(change.score for change in minor)], signal)
         return Reading(signal, changes, scores, minor)
 

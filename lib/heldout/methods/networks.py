@@ -77,7 +77,7 @@ def train(
     All take as many steps as the one with most rows. The others fill an epoch by starting over.
     """
     objectives = [_Objective(network, stage.loss) for network in networks]
-    parameters, buffers = stack_module_state(objectives)  # type: ignore[arg-type]
+    parameters, buffers = stack_module_state(objectives)
     trained = [stack for stack in parameters.values() if stack.requires_grad]
     optimiser = torch.optim.Adam(trained, stage.rate, fused=True)
     losses_of = vmap(

@@ -210,6 +210,6 @@ def _drop_rows_without_data(sheet: Sheet) -> NDArray[np.bool_] | None:
 
 
 def _line(path: Path, separator: str, width: int, above: int, kept: Any, row: int) -> str:
-    record = row if kept is None else np.flatnonzero(kept)[row]
+    record = row if kept is None else int(np.flatnonzero(kept)[row])
     full = (line for line, cells in _rows(path, separator, above, False) if len(cells) == width)
     return f"line {next(islice(full, record, None))}"

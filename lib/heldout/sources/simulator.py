@@ -102,7 +102,8 @@ def _draw_days(
     labelled += _share_out(design.labelled - labelled.sum(), size, ~in_tail * design.days)
     rows = labelled + _share_out(design.rows - design.labelled, size, design.days - labelled)
 
-    regional = rng.permutation(region.max() + 1)[region] / max(region.max(), 1)
+    regions = int(region.max()) + 1
+    regional = rng.permutation(regions)[region] / max(regions - 1, 1)
     if original:
         propensity = np.exp(2 * regional + rng.normal(0, 0.7, count))
     else:
@@ -118,7 +119,7 @@ def _draw_days(
     persistence = 0.85 if original else 0
     unrest = _spells(count, design.days, persistence, rng)
     if original:
-        unrest += 0.7 * _spells(region.max() + 1, design.days, persistence, rng)[region]
+        unrest += 0.7 * _spells(regions, design.days, persistence, rng)[region]
     frames = []
     for place in range(count):
         days = rng.permutation(design.days)[: rows[place]]
