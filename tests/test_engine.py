@@ -113,10 +113,17 @@ thing.itself = thing
 """
 
 
-def test_a_notebooks_class_keeps_its_key_until_a_module_that_it_uses_changes(tmp_path):
+@pytest.mark.parametrize(
+    "model",
+    [
+        "def score():\n    from . import helper\n",
+        "lazy from . import helper\ndef score():\n    return helper\n",
+    ],
+)
+def test_a_notebooks_class_keeps_its_key_until_a_module_that_it_uses_changes(tmp_path, model):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/__init__.py").write_text("from . import model\n")
-    (tmp_path / "mine/model.py").write_text("def score():\n    from . import helper\n")
+    (tmp_path / "mine/model.py").write_text(model)
     (tmp_path / "mine/helper.py").touch()
     first = key_in_a_new_process(NOTEBOOK, tmp_path)
     assert key_in_a_new_process("\n\n" + NOTEBOOK, tmp_path) == first

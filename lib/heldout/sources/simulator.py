@@ -63,9 +63,8 @@ def simulate(
     tools = -2.5 + tool_shift + rng.normal(0, 0.7, len(days))
 
     first_day = LAST_DAY - np.timedelta64(design.days - 1, "D")
-    key = pd.DataFrame(
-        {"country": pd.Categorical(codes[country]), "date": first_day + days["day"].to_numpy()}
-    )
+    dates = first_day + days["day"].to_numpy() * np.timedelta64(1, "D")
+    key = pd.DataFrame({"country": pd.Categorical(codes[country]), "date": dates})
     outcomes = partial(_outcomes, key, failure_rate, rng)
     parts = {}
     others = [name for name in _OTHER_CATEGORIES if name not in label_categories]
