@@ -16,7 +16,6 @@ book:
       This site sets no cookie and contacts no other host.
   chapters:
     - index.qmd
-    - notebooks/events.ipynb
     - notebooks/panel.ipynb
     - notebooks/baseline.ipynb
     - notebooks/pooling.ipynb
@@ -24,6 +23,7 @@ book:
     - notebooks/ssl.ipynb
     - notebooks/labels.ipynb
     - notebooks/tail.ipynb
+    - notebooks/events.ipynb
   appendices:
     - notebooks/claims.ipynb
     - notebooks/countries.ipynb

@@ -46,7 +46,7 @@ def small(table):
     "model",
     [
         LinearSVC(),
-        make_pipeline(StandardScaler(), LogisticRegression(C=100)),
+        make_pipeline(StandardScaler(), LogisticRegression(alpha=0.01)),
         FixedThresholdClassifier(LogisticRegression(), threshold=0.2),
     ],
 )

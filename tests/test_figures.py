@@ -90,7 +90,10 @@ def test_any_range_gets_a_few_distinct_ticks(kind):
     for start, size in 10 ** rng.uniform(-3, 4, (200, 2)):
         ends = [start, start + size]
         if kind == "date":
-            ends = [str(np.datetime64("2000-01-01") + int(n)) for n in (start, start + size + 2)]
+            ends = [
+                str(np.datetime64("2000-01-01") + np.timedelta64(n, "D"))
+                for n in (start, start + size + 2)
+            ]
         labels = [label for _, label in Axis({"type": kind}, ends).ticks()]
         assert 2 <= len(set(labels)) == len(labels) <= 9, (ends, labels)
 

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
+from resvg_py import svg_to_bytes
 
 from heldout.commands.look import check_chart_path, look
 from heldout.errors import HeldOutError
@@ -72,13 +73,11 @@ def test_text_from_a_file_stays_text_in_a_chart_that_needs_no_torch(tmp_path):
 
 
 def test_a_png_is_written_only_if_its_words_show(tmp_path, monkeypatch):
-    import resvg_py
-
     looked("DE", "2022-02-10", out=tmp_path / "chart.png")
     assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
-    draw = resvg_py.svg_to_bytes
     monkeypatch.setattr(
-        resvg_py, "svg_to_bytes", lambda **given: draw(**given | {"skip_system_fonts": True})
+        "heldout.commands.look.svg_to_bytes",
+        lambda **given: svg_to_bytes(**given | {"skip_system_fonts": True}),
     )
     with pytest.raises(HeldOutError, match="needs the font"):
         looked("DE", "2022-02-10", out=tmp_path / "bare.png")

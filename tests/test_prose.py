@@ -50,6 +50,7 @@ WORDINGS = {
     "0.25 | of('alarm')": "0.25 alarms",
     "2 | of('country')": "2 countries",
     "2 | of('match')": "2 matches",
+    "2 | of('epoch')": "2 epochs",
     "2 | of('series')": "2 series",
     "up | interval": "3.1 (1.0 to 5.0)",
     "down | interval('points')": "-3.1 (-5.0 to -1.0)",

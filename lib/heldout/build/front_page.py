@@ -65,6 +65,7 @@ def _finding(name: str, results: Mapping[str, Result]) -> dict[str, Any]:
         "on_events": said(results, _ON_EVENTS.get(name, "")),
         "promoted": gate["promoted"],
         "close": gate["close"],
+        "disputed": gate.get("disputed", False),
         "ours": Markup(text.mark(result["study"]["kind"], text.outcome(gate))),
         "seeds": gate["seeds"],
         "theirs": None if finding["published"] is None else text.verdict(finding["published"]),

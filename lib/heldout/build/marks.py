@@ -43,6 +43,8 @@ class Marks:
         title = re.findall("<title>(.*?)</title>", page)[0]
         foot = self._banner(path, chapter) + self._citation(path, title)
         page = _swap(page, r'<p class="banner\b.*?</p>', "")
+        # Quarto's label omits the chapter's number, so voice control would miss the link.
+        page = re.sub(r'(class="pagination-link") aria-label="[^"]*"', r"\1", page)
         if self.study.kind == "simulated":
             page, foot = _swap(page, "<title>", f"<title>{SIMULATED}"), foot + _STRIP
             page = re.sub(r"<main\b[^>]*>", rf"\g<0>{_WARNING}", page, count=1)

@@ -178,15 +178,17 @@ class Trial:
         samples = np.arange(len(step))
         return Estimate(found[step, samples]), Estimate(raised[step, samples])
 
-    def gate(self, scores: Floats, rival: Tally, alarm_share: float) -> Gate:
+    def gate(
+        self, scores: Floats, rival: Tally, alarm_share: float, name: str = "Tor's rule"
+    ) -> Gate:
         """As many events as the rival, with a share of its alarms."""
         found, alarms = self.within(scores, rival.alarms * alarm_share)
         lead, share = found - rival.found, alarms / rival.alarms
         return Gate(
             [
-                Condition("Events found beyond those of Tor's rule", lead, 0, unit="count"),
+                Condition(f"Events found beyond those of {name}", lead, 0, unit="count"),
                 Condition(
-                    "Alarms as a share of those of Tor's rule",
+                    f"Alarms as a share of those of {name}",
                     share,
                     alarm_share,
                     at_most=True,

@@ -60,7 +60,7 @@ def count(value: float | Estimate | None, signed: bool = False) -> str:
 def plural(noun: str) -> str:
     if noun.endswith("series"):
         return noun
-    return re.sub("(?<=[^aeiou])y$", "ie", re.sub("(s|x|ch|sh)$", r"\1e", noun)) + "s"
+    return re.sub("(?<=[^aeiou])y$", "ie", re.sub("(s|x|(?<!epo)ch|sh)$", r"\1e", noun)) + "s"
 
 
 def of(amount: float | Estimate, noun: str) -> str:

@@ -25,7 +25,7 @@ _KEY = ["country", "date", "series"]
 _COUNTS = ["measurements", "tested", "blocked"]
 # A row's country, day and series are one integer, which sorts as they do.
 _SHIFTS = {"country": 48, "day": 32, "series": 0}
-_NO_END = 2**16
+_NO_END, _DAY = 2**16, np.timedelta64(1, "D")
 Rows = dict[str, NDArray[Any]]
 
 
@@ -130,7 +130,7 @@ def _early_ends(exports: list[Export]) -> dict[str, str]:
             # `heldout fetch` asks for every country's days up to the same one.
             is_fetched = re.search(r"_\d{4}-\d\d-\d\d_\d+d_", export.path.name)
             last = _NO_END if is_fetched else days[pd.unique(day[export.wanted])].max()
-            files.append((codes[pd.unique(country[export.wanted])], EARLIEST + last))
+            files.append((codes[pd.unique(country[export.wanted])], EARLIEST + last * _DAY))
     return early_ends(files)
 
 
@@ -226,9 +226,9 @@ def _coarse_grain(days: NDArray[np.datetime64]) -> str | None:
     """The longer period that these days may stand for. OONI's weeks start on Sunday."""
     if (days == days.astype("datetime64[M]")).all():
         return "month"
-    if len(days) > 1 and (days + 1 == (days + 1).astype("datetime64[M]")).all():
+    if len(days) > 1 and (days + _DAY == (days + _DAY).astype("datetime64[M]")).all():
         return "month"
-    is_every_seventh = len(days) > 2 and (np.diff(days) == np.timedelta64(7, "D")).all()
+    is_every_seventh = len(days) > 2 and (np.diff(days) == 7 * _DAY).all()
     return "week" if is_every_seventh or np.is_busday(days, weekmask="Sun").all() else None
 
 
@@ -244,13 +244,13 @@ def _check_grain(exports: list[Export]) -> list[str]:
         if not (grain := all_coarse or _coarse_grain(days)):
             continue
         # Beside daily exports, a few scattered Sundays are a country that seldom tests.
-        is_scattered = len(days) < 4 and (np.diff(days) > np.timedelta64(7, "D")).all()
+        is_scattered = len(days) < 4 and (np.diff(days) > 7 * _DAY).all()
         if all_coarse or not (len(days) == 1 or (grain == "week" and is_scattered)):
             raise HeldOutError(
                 f"{path}: its rows are {grain}s, not days. Export it again with time_grain=day. "
                 "If they are days after all, add a column time_grain that says day."
             )
         # A folder with one export for each day has its share of Sundays.
-        if len(days) > 1 or not np.isin([days[0] - 1, days[0] + 1], together).any():
+        if len(days) > 1 or not np.isin([days[0] - _DAY, days[0] + _DAY], together).any():
             doubts.append(f"{path} is read as days, though each of its days starts a {grain}.")
     return doubts
