@@ -9,13 +9,16 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from datetime import date
 
 import pytest
 from bs4 import BeautifulSoup
+from nbformat.v4 import new_code_cell, new_notebook
 
 from heldout.build.book import Build
 from heldout.build.chapters import chapters, parse_changes
+from heldout.build.execute import as_chapter, execute
 from heldout.build.install import install
 from heldout.build.quarto import find_quarto
 from heldout.errors import HeldOutError
@@ -214,6 +217,19 @@ def test_a_failed_or_stopped_build_leaves_the_last_book_whole(home, tmp_path, mo
     assert "Only one country" in done.stderr
     assert "could not render" in done.stderr
     assert contents(copy / "my book") == contents(home / "my book")
+
+
+@pytest.mark.parametrize("last_line", ["pass", "raise ValueError"])
+def test_a_kernel_with_workers_stops_by_itself_and_leaves_nothing(last_line, tmp_path, capfd):
+    code = f"""
+import atexit, pathlib, joblib
+atexit.register(pathlib.Path({str(tmp_path / "stopped")!r}).touch)
+joblib.Parallel(2)(joblib.delayed(abs)(n) for n in range(4))
+{last_line}"""
+    with suppress(HeldOutError):
+        execute(as_chapter(new_notebook(cells=[new_code_cell(code)]), "mine"), "mine", {})
+    assert (tmp_path / "stopped").exists()
+    assert "leaked" not in capfd.readouterr().err
 
 
 def fake_quarto(folder, version):

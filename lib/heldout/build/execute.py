@@ -10,14 +10,13 @@ from typing import Any
 
 import nbformat
 import plotly.graph_objects as go
-from jupyter_client import AsyncKernelManager
-from jupyter_client.kernelspec import KernelSpecManager
 from markdown_it import MarkdownIt
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 lazy import papermill
 lazy from papermill.translators import translate_parameters
 
+from heldout.build.kernel import KernelManager
 from heldout.errors import HeldOutError, Unsupported
 from heldout.report import theme
 from heldout.report.text import escape
@@ -28,8 +27,7 @@ _KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 # These two cells leave no trace in the notebook. Progress bars ask the stream if it is a terminal.
 _SETUP = "import sys; sys.path[:0] = {beside!r}; sys.stderr.isatty = lambda: {is_terminal}; del sys"
 _TEARDOWN = """
-import IPython.display, heldout.evaluation.engine, heldout.fingerprint
-heldout.evaluation.engine.stop_workers()
+import IPython.display, heldout.fingerprint
 IPython.display.display({"application/json": [*heldout.fingerprint.own_files()]}, raw=True)
 """
 
@@ -73,15 +71,6 @@ def _heading(notebook: NotebookNode) -> str | None:
     return found[1] if found else None
 
 
-class _OurKernel(AsyncKernelManager):
-    def __init__(self, **options: Any) -> None:
-        # Not a kernel named python3 from elsewhere: heldout is installed for this interpreter.
-        super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
-
-    async def _async_interrupt_kernel(self) -> None:
-        """Jupyter interrupts even an idle kernel before stopping it, which prints a traceback."""
-
-
 def execute(
     notebook: NotebookNode, name: str, parameters: dict[str, Any], beside: Sequence[str] = ()
 ) -> tuple[NotebookNode, list[str]]:
@@ -100,8 +89,12 @@ def execute(
             stderr_file=sys.stderr,
             kernel_name="python3",
             language="python",
-            kernel_manager_class=_OurKernel,
-            extra_arguments=["--log-level=ERROR", "--HistoryManager.enabled=False"],
+            kernel_manager_class=KernelManager,
+            extra_arguments=[
+                "--IPKernelApp.kernel_class=heldout.build.kernel.Kernel",
+                "--log-level=ERROR",
+                "--HistoryManager.enabled=False",
+            ],
         )
     except papermill.PapermillExecutionError as error:
         if error.ename == Unsupported.__name__:

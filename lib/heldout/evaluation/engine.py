@@ -3,7 +3,6 @@
 A job is a pure function of its arguments on one thread, so no result depends on where it ran.
 """
 
-import multiprocessing
 import os
 import pickle
 import warnings
@@ -92,12 +91,6 @@ def _locally(
         **({} if threads else {"initializer": bool, "initargs": (repr(own_files()),)}),
     )
     return parallel(joblib.delayed(_keyed)(key, function, *job) for key, job in jobs.items())
-
-
-def stop_workers() -> None:
-    """A kernel that is stopping would otherwise wait seconds for its idle workers."""
-    for worker in multiprocessing.active_children():
-        worker.terminate()
 
 
 def connect(address: str) -> Any:
