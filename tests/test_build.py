@@ -222,14 +222,21 @@ def test_a_failed_or_stopped_build_leaves_the_last_book_whole(home, tmp_path, mo
 @pytest.mark.parametrize("last_line", ["pass", "raise ValueError"])
 def test_a_kernel_with_workers_stops_by_itself_and_leaves_nothing(last_line, tmp_path, capfd):
     code = f"""
-import atexit, pathlib, joblib
+import atexit, pathlib, time, joblib
 atexit.register(pathlib.Path({str(tmp_path / "stopped")!r}).touch)
 joblib.Parallel(2)(joblib.delayed(abs)(n) for n in range(4))
+# On a busy machine, the kernel can be slow to finish answering the request to stop.
+handlers = get_ipython().kernel.control_handlers
+async def slowly(*request, stop=handlers["shutdown_request"]):
+    await stop(*request)
+    time.sleep(0.5)
+    assert get_ipython().kernel.iopub_thread.thread.is_alive(), "its output was closed too early"
+handlers["shutdown_request"] = slowly
 {last_line}"""
     with suppress(HeldOutError):
         execute(as_chapter(new_notebook(cells=[new_code_cell(code)]), "mine"), "mine", {})
     assert (tmp_path / "stopped").exists()
-    assert "leaked" not in capfd.readouterr().err
+    assert not re.findall("leaked|Traceback|destroyed", capfd.readouterr().err)
 
 
 def fake_quarto(folder, version):

@@ -91,7 +91,7 @@ def test_any_range_gets_a_few_distinct_ticks(kind):
         ends = [start, start + size]
         if kind == "date":
             ends = [
-                str(np.datetime64("2000-01-01") + np.timedelta64(n, "D"))
+                str(np.datetime64("2000-01-01") + np.timedelta64(int(n), "D"))
                 for n in (start, start + size + 2)
             ]
         labels = [label for _, label in Axis({"type": kind}, ends).ticks()]

@@ -1,5 +1,7 @@
 """The kernel that a chapter runs in, which stops quickly and prints nothing as it does."""
 
+import atexit
+import threading
 from typing import Any
 
 from ipykernel.ipkernel import IPythonKernel
@@ -8,6 +10,11 @@ from jupyter_client.kernelspec import KernelSpecManager
 
 
 class Kernel(IPythonKernel):
+    def do_shutdown(self, restart: bool) -> Any:
+        # At exit, ipykernel closes sockets that this thread may still be writing to.
+        atexit.register(threading.current_thread().join, 10)
+        return super().do_shutdown(restart)
+
     def _process_children(self) -> list[Any]:
         """None to end by force. joblib's helpers outwait that, and stop when Python does."""
         return []
